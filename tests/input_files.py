@@ -7,9 +7,9 @@ import mne
 import numpy as np
 
 from stsenet.data import simulate
-from stsenet.data.agreement import choose_windowing
-from stsenet.data.entries import read_entries, select_entries
-from stsenet.data.readers import open_recording
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.io.readers import open_recording
+from stsenet.data.labels.entries import read_entries, select_entries
 
 SFREQ = 64
 CHANNELS = ("C3", "C4", "Cz")

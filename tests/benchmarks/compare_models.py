@@ -22,9 +22,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import balanced_accuracy_score
 
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.epochs import preprocess_array
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.epochs import preprocess_array
+from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.files import write_atomically
 from stsenet.model.preprocess import add_variant_steps

@@ -65,7 +65,7 @@ def time_trainer(shape, device, timing_turn, *, run_count=1, triton=False):
     """Return the seconds of one run's step, from epochs of real fits, with shuffling and loading."""
     import pandas as pd
 
-    from stsenet.data.dataset import WindowDataset
+    from stsenet.data.windows.dataset import WindowDataset
     from stsenet.registry.variants import resolve_variant
     from stsenet.training.estimator import FitContext, TrainingSet
     from stsenet.training.losses import create_cross_entropy

@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 from scipy.stats import binom
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.evaluation.statistics import ALPHA
 from stsenet.seizures.fitting import fit_seizure_fold
 from stsenet.seizures.folds import make_folds
@@ -27,7 +28,6 @@ from stsenet.seizures.pooling import (
 )
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.scoring import FoldScorer, predict_seizure_fold
-from stsenet.seizures.timeline import Seizure
 
 WINDOW_S, HOUR_S, DAY_S = 30.0, 3600, 86400
 VALIDATION_WINDOW_COUNT = 670  # as many hours as the default has of 5 s windows

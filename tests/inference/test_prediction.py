@@ -12,9 +12,9 @@ from torch.overrides import TorchFunctionMode
 
 import stsenet
 from helpers import create_tiny_variant
-from stsenet.data.agreement import choose_windowing
-from stsenet.data.readers import open_recording
-from stsenet.data.windows import Windowing
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.io.readers import open_recording
+from stsenet.data.windows.windowing import Windowing
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.model.trained import create_trained_model
 from stsenet.registry.variants import resolve_variant

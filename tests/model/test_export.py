@@ -7,7 +7,7 @@ import torch
 
 import stsenet
 from helpers import VARIANTS, create_tiny_variant
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.windowing import Windowing
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.model.trained import create_trained_model
 from stsenet.registry.variants import resolve_variant

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import signal
 
+from stsenet.data.windows.preprocessing import Pipeline
 from stsenet.interfaces.transform import SignalSpec
-from stsenet.preprocessing.pipeline import Pipeline
 from stsenet.registry.variants import resolve_steps
 
 INF = np.inf

@@ -4,8 +4,8 @@ import mne
 import numpy as np
 import pytest
 
-from stsenet.data.readers import open_recording
-from stsenet.data.windows import Windowing
+from stsenet.data.io.readers import open_recording
+from stsenet.data.windows.windowing import Windowing
 
 NAMES = ["Fp1", "F7", "T3", "Cz", "Pz"]
 SAMPLES = np.random.default_rng(0).normal(0, 20, (5, 128))

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.seizure_error_rates import LEARNERS, score_folds
-from stsenet.data.agreement import choose_windowing
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.fitting import fit_seizure_fold
 from stsenet.seizures.folds import create_training_fold, make_folds
 from stsenet.seizures.labels import Labels
@@ -13,7 +14,6 @@ from stsenet.seizures.patients import find_patients
 from stsenet.seizures.pooling import compute_chance, compute_chance_p_value
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
-from stsenet.seizures.timeline import Seizure
 
 WINDOW_S = 5
 LEARN = Protocol(preictal_min="learn")

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.folds import create_training_fold, make_folds
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.protocol import Protocol
-from stsenet.seizures.timeline import Seizure
 
 HOUR = 3600
 TIMES = np.arange(0.0, 50 * HOUR, 10)

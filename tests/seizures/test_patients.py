@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from input_files import write_edf, write_text
+from stsenet.data.labels.seizures.timeline import check_copies
 from stsenet.seizures.patients import describe_patient, find_patients
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
-from stsenet.seizures.timeline import check_copies
 
 BIPOLAR = ("FP1-F7", "F7-T7", "T7-P7", "P7-O1")
 SUMMARY = """Data Sampling Rate: 256 Hz

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.alarms import AlarmRule, AlarmStream
 from stsenet.seizures.controls import Controls, select_controls
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.pooling import compute_chance, pool_event_scores
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.scoring import FoldPredictions, FoldScorer
-from stsenet.seizures.timeline import Seizure
 
 HOUR = 3600
 SEIZURE = Seizure(24 * HOUR, 24 * HOUR + 60)

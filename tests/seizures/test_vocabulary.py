@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from stsenet.data.recording import Annotation
-from stsenet.seizures.sources.vocabulary import Reading, Vocabulary
+from stsenet.data.labels.seizures.vocabulary import Reading, Vocabulary
+from stsenet.data.signals.recording import Annotation
 
 TEXTS = {
     Reading.SEIZURE: "seizure|Seizures|\uff53\uff5a|ictal|SeizureOnset|Seizure #2 start|SZ1"

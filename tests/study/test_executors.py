@@ -254,7 +254,7 @@ def test_a_dask_worker_uses_the_requested_threads_and_maps_little_of_a_large_sto
     def measure_mapped_bytes(device, report_progress):
         from dataclasses import replace
 
-        from stsenet.data.dataset import WindowDataset
+        from stsenet.data.windows.dataset import WindowDataset
 
         class ObservedDataset(WindowDataset):
             @property

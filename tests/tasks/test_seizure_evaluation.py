@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest, chi2, ttest_rel
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.evaluation.comparison import compare_variants
 from stsenet.evaluation.records import DatasetRecord, RunRecord, StudyRecord
 from stsenet.evaluation.scores import AUC
@@ -17,7 +18,6 @@ from stsenet.seizures.fitting import FittedFold
 from stsenet.seizures.folds import make_folds
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.scoring import predict_seizure_fold
-from stsenet.seizures.timeline import Seizure
 from stsenet.tasks.seizure_prediction import SeizurePredictionTask
 from stsenet.tasks.seizure_prediction.evaluation import tabulate_units
 from stsenet.tasks.seizure_prediction.results import CLASS_NAMES, encode_result

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import stsenet
-from stsenet.data.dataset import WindowDataset
+from stsenet.data.labels.seizures.timeline import Seizure
+from stsenet.data.windows.dataset import WindowDataset
 from stsenet.seizures.folds import make_folds
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
-from stsenet.seizures.timeline import Seizure
 from stsenet.tasks.seizure_prediction import SeizurePredictionTask
 from stsenet.tasks.seizure_prediction.references import Clock, RandomAlarms
 from stsenet.tasks.seizure_prediction.results import CLASS_NAMES, tabulate_windows

@@ -6,8 +6,8 @@ import pytest
 
 import stsenet
 from helpers import create_tiny_variant
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.windowing import Windowing
 from stsenet.registry.variants import resolve_variant
 from stsenet.training.estimator import FitContext, TrainingSet, ignore_progress
 from stsenet.training.losses import create_cross_entropy, create_squared_error

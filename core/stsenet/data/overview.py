@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from stsenet.data.entries import Entry, select_entries
-from stsenet.data.recording import Recording
-from stsenet.data.triggers import read_triggers
-from stsenet.data.windows import Windowing
+from stsenet.data.io.triggers import read_triggers
+from stsenet.data.labels.entries import Entry, select_entries
+from stsenet.data.signals.recording import Recording
+from stsenet.data.windows.windowing import Windowing
 
 MAX_TRIGGER_CODES = 256  # with more values, a channel is analogue
 

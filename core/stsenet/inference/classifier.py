@@ -10,12 +10,12 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from stsenet.data.agreement import choose_windowing
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.epochs import open_epochs, validate_array
-from stsenet.data.recording import Recording
-from stsenet.data.spatial import measure_amplitude
-from stsenet.data.windows import Windowing
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.signals.recording import Recording
+from stsenet.data.signals.scaling import measure_amplitude
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.epochs import open_epochs, validate_array
+from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.model.model_input import ModelInput
 from stsenet.model.preprocess import add_variant_steps

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stsenet.data.amplitude import check_amplitudes
-from stsenet.data.readers import open_recording
-from stsenet.data.recording import Recording
-from stsenet.data.windows import Windowing
+from stsenet.data.io.readers import open_recording
+from stsenet.data.signals.amplitude import check_amplitudes
+from stsenet.data.signals.recording import Recording
+from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.inference.scoring import score_valid_windows
 from stsenet.model.saving import open_model

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from stsenet.data.labels.seizures.timeline import ROUNDING_S
 from stsenet.inference.inputs import open_recordings, open_trained_model, score_recordings
 from stsenet.inference.rows import RowBuilder
-from stsenet.seizures.timeline import ROUNDING_S
 
 
 def predict(

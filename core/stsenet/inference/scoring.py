@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stsenet.data.amplitude import is_in_range, measure_window_amplitudes
+from stsenet.data.signals.amplitude import is_in_range, measure_window_amplitudes
 from stsenet.model.trained import TrainedModel
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stsenet.data.amplitude import check_amplitudes
-from stsenet.data.channels import find_channel_index
-from stsenet.data.window_stream import WindowStream
+from stsenet.data.signals.amplitude import check_amplitudes
+from stsenet.data.signals.channels import find_channel_index
+from stsenet.data.windows.stream import WindowStream
 from stsenet.inference.inputs import open_trained_model
 from stsenet.inference.rows import RowBuilder
 from stsenet.inference.scoring import score_valid_windows

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from stsenet.data.channels import normalize_channel_name
-from stsenet.data.windows import Windowing
+from stsenet.data.signals.channels import normalize_channel_name
+from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import build_model, require_integer
 from stsenet.model.frontend import FrontEnd

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.windowing import Windowing
 from stsenet.model.frontend import FrontEnd
 from stsenet.model.network import Network, get_frontend
 from stsenet.model.trained import TrainedModel, create_trained_model

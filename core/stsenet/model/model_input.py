@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from stsenet.data.amplitude import check_amplitudes, measure_window_amplitudes
-from stsenet.data.epochs import open_epochs, preprocess_array, read_epochs, validate_array
-from stsenet.data.windows import Windowing
+from stsenet.data.signals.amplitude import check_amplitudes, measure_window_amplitudes
+from stsenet.data.windows.epochs import open_epochs, preprocess_array, read_epochs, validate_array
+from stsenet.data.windows.windowing import Windowing
 
 MAX_CHECKED_WINDOWS = 512
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import torch
 
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import instantiate_part
 from stsenet.model.frontend import FrontEnd

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import build_model
 from stsenet.model.model_input import ModelInput
@@ -185,7 +185,7 @@ def create_trained_model(
     ----------
     variant : Variant
     spatial : array of shape (components, channels)
-        From `stsenet.data.spatial.fit_spatial`.
+        From `stsenet.data.signals.scaling.fit_spatial`.
     sfreq : float
         The rate of the windows, in Hz.
     labels : sequence
@@ -195,7 +195,7 @@ def create_trained_model(
     n_times : int or None
         Samples in a window. Only a variant of stages accepts None.
     amplitude_uv : float or None
-        From `stsenet.data.spatial.measure_amplitude`.
+        From `stsenet.data.signals.scaling.measure_amplitude`.
     target_mean, target_scale : float
         The mean and standard deviation of the regression targets.
     """

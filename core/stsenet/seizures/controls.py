@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.alarms import AlarmRule
 from stsenet.seizures.labels import Labels
-from stsenet.seizures.timeline import Seizure
 
 HOUR_S, DAY_S = 3600, 86400
 MIN_DISTANCE_S = HOUR_S  # from every seizure

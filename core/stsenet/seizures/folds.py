@@ -11,9 +11,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.protocol import Protocol
-from stsenet.seizures.timeline import Seizure
 from stsenet.splits.splitter import Fold, Splitter
 
 MIN_INTERICTAL_HOURS = 1.0  # to train on, in each fold

@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.alarms import AlarmRule, compute_scores
 from stsenet.seizures.labels import Labels
-from stsenet.seizures.timeline import Seizure
 from stsenet.splits.splitter import Fold
 
 Scorer = Callable[[np.ndarray], np.ndarray]  # window indices -> probability of preictal

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.protocol import Protocol
-from stsenet.seizures.timeline import Seizure
 
 MIN_PREICTAL_MIN = 10  # a seizure is usable with this much recorded, or with half of a shorter interval
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from stsenet.data.agreement import choose_windowing
-from stsenet.data.recording import Exclusion
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.labels.seizures import bids, chbmit, edf
+from stsenet.data.labels.seizures.timeline import TextReading, Timeline, build_timeline
+from stsenet.data.labels.seizures.vocabulary import Vocabulary
+from stsenet.data.signals.recording import Exclusion
 from stsenet.errors import suggest_choice
 from stsenet.seizures.folds import make_folds
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.protocol import Protocol
-from stsenet.seizures.sources import bids, chbmit, edf
-from stsenet.seizures.sources.vocabulary import Vocabulary
-from stsenet.seizures.timeline import TextReading, Timeline, build_timeline
 
 
 def find_patients(

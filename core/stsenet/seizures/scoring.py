@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.alarms import (
     TOLERANCE_S,
     AlarmRule,
@@ -18,7 +19,6 @@ from stsenet.seizures.alarms import (
 from stsenet.seizures.controls import Controls, select_controls
 from stsenet.seizures.fitting import FittedFold
 from stsenet.seizures.labels import Labels
-from stsenet.seizures.timeline import Seizure
 from stsenet.splits.splitter import Fold
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stsenet.data.recording import Annotation
+from stsenet.data.signals.recording import Annotation
 from stsenet.data.simulate import simulate_background, write_edf
 
 ELECTRODES = "C3 CZ C4 F3 FZ F4 P3 PZ P4 FP1 FP2 F7 F8 T7 T8 P7 P8 O1 O2 FT9 FT10 FC1 FC2"

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stsenet.data.agreement import check_references
-from stsenet.data.channels import normalize_channel_name
-from stsenet.data.store import write_dataset
-from stsenet.data.windows import Windowing
+from stsenet.data.checks.agreement import check_references
+from stsenet.data.signals.channels import normalize_channel_name
+from stsenet.data.windows.store import write_dataset
+from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.files import PathLike, check_output_path
 from stsenet.model.preprocess import add_variant_steps

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from stsenet.data.entries import is_recordings_table
+from stsenet.data.io.readers import is_recording, open_recording
+from stsenet.data.labels.entries import is_recordings_table
 from stsenet.data.overview import describe_recording
-from stsenet.data.readers import is_recording, open_recording
 from stsenet.files import PathLike
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stsenet.data.plan import DatasetPlan
+from stsenet.data.windows.plan import DatasetPlan
 from stsenet.evaluation.records import DatasetRecord, RunRecord, StudyRecord
 from stsenet.registry.discovery import get_registry
 from stsenet.study.archive import encode_archive, read_archive

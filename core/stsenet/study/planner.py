@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from stsenet.data.agreement import check_references
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.store import write_dataset
-from stsenet.data.windows import Windowing
+from stsenet.data.checks.agreement import check_references
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.store import write_dataset
+from stsenet.data.windows.windowing import Windowing
 from stsenet.model.assembly import ComponentError
 from stsenet.model.preprocess import add_steps, add_variant_steps
 from stsenet.progress import show_progress

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from natsort import natsort_key
 
-from stsenet.data.agreement import choose_windowing
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.entries import Entry, Exclusion, read_entries, select_entries
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.labels.entries import Entry, Exclusion, read_entries, select_entries
 from stsenet.data.overview import describe_entries
-from stsenet.data.plan import DatasetPlan
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.plan import DatasetPlan
+from stsenet.data.windows.windowing import Windowing
 from stsenet.splits.splitter import Fold
 from stsenet.splits.within_subject import assign_blocks
 from stsenet.tasks.labelled_settings import LabelledSettings

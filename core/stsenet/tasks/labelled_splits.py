@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from stsenet.data.plan import DatasetPlan
+from stsenet.data.windows.plan import DatasetPlan
 from stsenet.evaluation.statistics import DEFAULT_FOLD_COUNT
 from stsenet.splits.cross_session import CrossSessionSplitter
 from stsenet.splits.cross_subject import CrossSubjectSplitter

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import pandas as pd
 
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.plan import DatasetPlan
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.plan import DatasetPlan
 from stsenet.evaluation.evaluation import Evaluation
 from stsenet.evaluation.records import DatasetRecord, RunResult, StudyRecord
 from stsenet.report.section import Section

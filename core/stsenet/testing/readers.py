@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from stsenet.data.readers import plugins
-from stsenet.data.selection import create_recording
+from stsenet.data.io.readers import plugins
+from stsenet.data.signals.creation import create_recording
 from stsenet.interfaces.reader import Contents
 from stsenet.testing.subject import Subject, require
 

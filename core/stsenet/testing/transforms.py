@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stsenet.data.channels import normalize_channel_name
+from stsenet.data.signals.channels import normalize_channel_name
 from stsenet.interfaces.transform import SignalSpec
 from stsenet.model.describe import DEFAULT_CHANNELS
 from stsenet.testing.subject import Subject, require, require_equal_gains

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.spatial import fit_spatial, measure_amplitude
-from stsenet.data.windows import Windowing
+from stsenet.data.signals.scaling import fit_spatial, measure_amplitude
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.registry.digest import compute_variant_digest
 from stsenet.registry.variants import Variant

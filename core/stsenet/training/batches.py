@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stsenet.data.dataset import WindowDataset
+from stsenet.data.windows.dataset import WindowDataset
 
 RESIDENT_FRACTION = 1 / 8
 """Of a GPU's free memory, the most that the windows of one fit may occupy."""

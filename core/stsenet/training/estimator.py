@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stsenet.data.dataset import WindowDataset
+from stsenet.data.windows.dataset import WindowDataset
 
 if TYPE_CHECKING:
     from torch import nn

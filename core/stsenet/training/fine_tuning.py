@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.windowing import Windowing
 from stsenet.errors import suggest_choice
 from stsenet.model.trained import TrainedModel, TrainedModule
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stsenet.data.dataset import WindowDataset
+from stsenet.data.windows.dataset import WindowDataset
 from stsenet.splits.splitter import Fold
 from stsenet.training.estimator import Predictor
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stsenet.data.dataset import WindowDataset
+from stsenet.data.windows.dataset import WindowDataset
 from stsenet.evaluation.comparison import CHANCE
 from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet
 

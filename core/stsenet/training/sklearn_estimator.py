@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.windowing import Windowing
 from stsenet.memory import get_available_memory
 from stsenet.model.assembly import build_model
 from stsenet.training.base_estimator import Pace, VariantEstimator, create_model_spec, create_noise_dataset

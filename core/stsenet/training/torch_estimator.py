@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.windowing import Windowing
 from stsenet.model.fitting import fit_statistics
 from stsenet.model.network import count_parameters, use_eval_mode
 from stsenet.model.probe import check_stage_shapes

@@ -9,8 +9,8 @@ from typing import Any
 
 from torch import nn
 
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.windows import Windowing
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import build_model
 from stsenet.model.trained import TrainedModel

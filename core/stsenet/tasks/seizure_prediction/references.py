@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stsenet.data.dataset import WindowDataset
+from stsenet.data.windows.dataset import WindowDataset
 from stsenet.evaluation.comparison import CHANCE
 from stsenet.seizures.controls import DAY_S
 from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet

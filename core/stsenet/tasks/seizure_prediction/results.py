@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.evaluation.records import DatasetRecord, RunResult
 from stsenet.seizures.alarms import AlarmRule, AlarmStream
 from stsenet.seizures.controls import Controls
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.scoring import FoldPredictions, FoldScorer
-from stsenet.seizures.timeline import Seizure
 
 CLASS_NAMES = ("interictal", "preictal")
 

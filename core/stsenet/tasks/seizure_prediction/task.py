@@ -8,9 +8,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from stsenet.data.agreement import choose_windowing
-from stsenet.data.dataset import WindowDataset
-from stsenet.data.plan import DatasetPlan
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.labels.seizures.timeline import Timeline, check_copies
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.plan import DatasetPlan
 from stsenet.evaluation.evaluation import Evaluation
 from stsenet.evaluation.records import DatasetRecord, RunResult, StudyRecord
 from stsenet.report.section import Section
@@ -21,7 +22,6 @@ from stsenet.seizures.interval import Scorer
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.patients import describe_patient, find_patients
 from stsenet.seizures.scoring import predict_seizure_fold
-from stsenet.seizures.timeline import Timeline, check_copies
 from stsenet.splits.splitter import Fold
 from stsenet.splits.within_subject import assign_blocks
 from stsenet.tasks.seizure_prediction.evaluation import evaluate_study

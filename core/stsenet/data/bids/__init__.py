@@ -1,3 +1,0 @@
-"""The Brain Imaging Data Structure, for scalp and intracranial EEG."""
-
-from stsenet.data.bids.layout import is_bids_root as is_bids_root

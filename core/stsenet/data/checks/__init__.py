@@ -1,0 +1,1 @@
+"""Refuse studies whose result would be wrong: disagreeing recordings, copies and confounds."""

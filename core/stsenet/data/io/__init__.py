@@ -1,0 +1,1 @@
+"""What files state: recordings in every format, BIDS sidecars, tables and annotation files."""

@@ -1,0 +1,269 @@
+"""The labelled spans of a study, from a recordings table or a BIDS root."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stsenet.data.checks.overlaps import Claim, check_overlaps
+from stsenet.data.io.readers import text
+from stsenet.data.io.tabular import WORKBOOK_SUFFIXES, is_missing, parse_number
+from stsenet.data.labels.bids import read_bids_root
+from stsenet.data.labels.events import (
+    EventRule,
+    LabelledSpan,
+    find_events,
+    fold_text,
+    get_annotations,
+    list_annotated_spans,
+    list_event_spans,
+)
+from stsenet.data.labels.listing import ExclusionLog, Listing
+from stsenet.data.labels.spelling import check_spellings
+from stsenet.data.labels.table import read_table
+from stsenet.data.signals.creation import is_exclusion_marker
+from stsenet.data.signals.recording import Exclusion, Recording, Span
+from stsenet.data.signals.units import check_unit
+from stsenet.data.windows.windowing import Windowing
+from stsenet.errors import suggest_choice
+
+_MARKER_HINT = "As in MNE, a text that begins so marks a bad span or a join. Rename it in the recordings."
+
+
+class Entry(NamedTuple):
+    """A labelled recording, or a span of it.
+
+    Attributes
+    ----------
+    recording : Recording
+    subject : str
+    label : str
+        The class or, for regression, a number as Python writes it.
+    span : (float, float) or None
+        Start and end in seconds, or None for the whole recording.
+    session, split, fold : str
+        Empty if absent.
+    is_required : bool
+        Whether it is a row of a table, so that it is an error for it to have no window.
+    """
+
+    recording: Recording
+    subject: str
+    label: str
+    span: Span | None
+    session: str = ""
+    split: str = ""
+    fold: str = ""
+    is_required: bool = False
+
+
+def is_recordings_table(path: Path) -> bool:
+    """Return whether a file is a table of recordings. A CSV file may also hold a signal."""
+    suffix = Path(path).suffix.lower()
+    return suffix in (*WORKBOOK_SUFFIXES, ".xls", ".ods") or (
+        suffix in text.SUFFIXES and not text.holds_samples(path)
+    )
+
+
+def read_entries(
+    path: Path,
+    *,
+    window_s: float,
+    step_s: float | None = None,
+    events: Mapping[Any, Any] | None = None,
+    tmin_s: float = 0,
+    unit: str | None = None,
+    label_column: str | None = None,
+    numeric_labels: bool = False,
+) -> tuple[list[Entry], list[Exclusion]]:
+    """Open the recordings of a study, and give each span its label.
+
+    Parameters
+    ----------
+    path : pathlib.Path
+        A recordings table or a BIDS root.
+    window_s, step_s : float
+        As the study gives them, in seconds. They matter only with `events`.
+    events : mapping, optional
+        The class of each annotation text or trigger code. Others are left out.
+    tmin_s : float
+        The start of an event's window, in seconds after the event.
+    unit : str, optional
+        The unit of sources that state none.
+    label_column : str, optional
+        The column that holds the labels.
+    numeric_labels : bool
+        Whether labels are numbers, for regression.
+
+    Returns
+    -------
+    entries : list of Entry
+    exclusions : list of (str, str)
+        The rows, annotations and events that are left out, and why.
+    """
+    path, log = Path(path), ExclusionLog()
+    check_unit(unit)
+    rule = _create_event_rule(events, tmin_s, window_s, step_s)
+    if path.is_dir():
+        listings = read_bids_root(path, log, unit=unit, label_column=label_column)
+    else:
+        listings = read_table(path, log, unit=unit, label_column=label_column, has_events=rule is not None)
+    claims, entries, event_counts = [], [], Counter[str]()
+    for listing in listings:
+        try:
+            for label, span, is_event in _list_spans(listing, rule, event_counts, log):
+                label = repr(parse_number(label, label_column or "label")) if numeric_labels else label
+                claims.append(Claim(listing, label, span, is_event))
+                entry = Entry(
+                    listing.recording,
+                    listing.subject,
+                    label,
+                    span,
+                    listing.session,
+                    listing.split,
+                    listing.fold,
+                )
+                if listing.label and rule is None:
+                    entry = entry._replace(span=listing.span, is_required=listing.is_required)
+                entries.append(entry)
+        except ValueError as error:
+            raise ValueError(f"{path}, {listing.location}: {error}") from error
+    if rule and listings:
+        _check_event_names(path, rule, event_counts, log)
+        if not any(listing.label for listing in listings):
+            _check_event_classes(rule, entries, numeric_labels)
+    if not entries:
+        reasons = "; ".join(f"{what}: {why}" for what, why in log.list_exclusions()[:5])
+        raise ValueError(
+            f"Nothing in {path} has a label. Set `data.label_column` or `data.events`. Left out: {reasons}."
+        )
+    for column in ("subject", "session", "fold"):
+        check_spellings(path, column, ((each.location, getattr(each, column)) for each in listings))
+    if not numeric_labels:
+        check_spellings(path, "label", ((claim.listing.location, claim.label) for claim in claims))
+    check_overlaps(path, claims)
+    return entries, log.list_exclusions()
+
+
+def select_entries(
+    entries: Sequence[Entry], windowing: Windowing, *, numeric_labels: bool = False
+) -> tuple[list[Entry], list[Exclusion]]:
+    """Keep the entries that have windows. Refuse a table row or, unless `numeric_labels`, a class with none.
+
+    Returns
+    -------
+    entries : list of Entry
+    exclusions : list of (str, str)
+        The entries, channels and bad spans that are left out, and why.
+    """
+    selected, log = [], ExclusionLog()
+    for entry in entries:
+        if len(windowing.compute_onsets(entry.recording, entry.span)):
+            selected.append(entry)
+        elif entry.is_required:
+            start, end = entry.span or (0, entry.recording.duration)
+            raise ValueError(
+                f"{entry.recording.name} is shorter than a window of {windowing.window_s:g} s: "
+                f"{entry.label!r} runs from {start:g} to {end:g} "
+                f"s{', with gaps' if len(entry.recording.segments) > 1 else ''}. Lower window_s, or leave it "
+                "out."
+            )
+        else:
+            what = "a span" if numeric_labels else f"a span of {entry.label!r}"
+            log.add(what, f"it has no {windowing.window_s:g} s without a gap or a bad span", entry.recording)
+    labels = {entry.label for entry in selected}
+    if lost := [
+        entry for entry in entries if entry.label not in labels and not (numeric_labels and selected)
+    ]:
+        spans = [
+            entry.span or (0, entry.recording.duration) for entry in lost if entry.label == lost[0].label
+        ]
+        raise ValueError(
+            f"The class {lost[0].label!r} has no window: its longest span lasts "
+            f"{max(end - start for start, end in spans):g} s, and each is shorter than a window of "
+            f"{windowing.window_s:g} s or is cut by a gap, as in {lost[0].recording.name}. Lower window_s, "
+            "or choose the classes with `data.events`."
+        )
+    for subject in sorted({entry.subject for entry in entries} - {entry.subject for entry in selected}):
+        log.add(f"subject {subject}", "no span has a window")
+    for recording in dict.fromkeys(entry.recording for entry in entries):
+        for label, reason in recording.list_unused_channels(windowing.channels).items():
+            log.add(f"channel {label}", reason, recording)
+        for bad_span in recording.bad_spans:
+            log.add(f"span {bad_span.text!r}", "marked as bad", recording)
+    return selected, log.list_exclusions()
+
+
+def _create_event_rule(
+    events: Mapping[Any, Any] | None, tmin_s: float, window_s: float, step_s: float | None
+) -> EventRule | None:
+    classes: dict[str, str] = {}
+    for name, label in (events or {}).items():
+        if label is None or is_missing(str(label).strip()):
+            raise ValueError(
+                f"events maps {name!r} to {label!r}, which is no class. Leave the event out instead."
+            )
+        if classes.setdefault(fold_text(str(name)), str(label)) != str(label):
+            raise ValueError(f"events maps {name!r} to two classes. Keep one.")
+    return EventRule(classes, tmin_s, window_s, step_s) if classes else None
+
+
+def _list_spans(
+    listing: Listing, rule: EventRule | None, event_counts: Counter[str], log: ExclusionLog
+) -> list[LabelledSpan]:
+    recording = listing.recording
+    undated_count = sum(math.isnan(event.onset) for event in recording.event_columns.get("onset", ()))
+    if undated_count and (rule or not listing.label):
+        log.add("an event", "its onset is n/a", recording, undated_count)
+    if rule:
+        events = find_events(listing, rule, log)
+        texts = Counter(event.text for event in events)
+        event_counts.update(texts)
+        spans = list_event_spans(listing, events, rule, log)
+        if not spans and (texts.keys() & rule.classes or not listing.is_required):
+            log.add(Path(recording.name).name, "none of `events` has a window in it")
+        elif not spans:
+            hint = suggest_choice(next(iter(rule.classes)), texts)
+            raise ValueError(f"{recording.name} has none of the events {', '.join(rule.classes)}. {hint}")
+        return spans
+    if listing.label and listing.has_annotation_file:
+        raise ValueError("both the label and the annotation file give classes. Leave one of the cells empty.")
+    if listing.label:
+        return [LabelledSpan(listing.label, listing.span or (0.0, recording.duration))]
+    spans = list_annotated_spans(listing, log)
+    if not spans and listing.is_required:
+        markers = ", ".join(list(dict.fromkeys(each.text for each in get_annotations(listing)))[:10])
+        raise ValueError(
+            f"there is no label, and {recording.name} has no annotation with a duration to take one from. "
+            "Fill in a column called 'label', or map markers or trigger codes to classes with `data.events`."
+            + (f" Its markers are: {markers}." if markers else "")
+        )
+    if not spans:
+        log.add(Path(recording.name).name, "it has no event with a duration")
+    return spans
+
+
+def _check_event_names(path: Path, rule: EventRule, event_counts: Counter[str], log: ExclusionLog) -> None:
+    """Refuse a name that no recording has if its class has no other, or if it looks mistyped."""
+    found_classes = {label for name, label in rule.classes.items() if name in event_counts}
+    unmapped = {name.casefold() for name in event_counts if name not in rule.classes}
+    for name, label in rule.classes.items():
+        if name not in event_counts and (label not in found_classes or name.casefold() in unmapped):
+            raise ValueError(
+                f"No recording of {path} has the event {name!r}, which `events` maps to the class {label!r}. "
+                + (_MARKER_HINT if is_exclusion_marker(name) else suggest_choice(name, event_counts))
+            )
+        if name not in event_counts:
+            log.add(f"event {name!r}", "in no recording")
+
+
+def _check_event_classes(rule: EventRule, entries: Sequence[Entry], numeric_labels: bool) -> None:
+    labels = {entry.label for entry in entries}
+    for name, label in rule.classes.items():
+        if (repr(parse_number(label, "label")) if numeric_labels else label) not in labels:
+            raise ValueError(
+                f"The class {label!r} has no window: from {rule.tmin_s:g} to {rule.tmin_s + rule.window_s:g} "
+                f"s after each event {name!r} there is a gap, a bad span, or the end of an epoch or "
+                "recording. Change tmin_s or window_s, or remove the class from `events`."
+            )

@@ -1,0 +1,112 @@
+"""BIDS datasets, with seizures in `events.tsv` under `trial_type` or, as SzCORE has it, `eventType`."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from stsenet.data.io.bids.layout import DATATYPES, find_sidecars, list_runs, list_subjects
+from stsenet.data.io.bids.sidecars import FILE_COLUMN
+from stsenet.data.io.event_tables import TEXT_COLUMNS, EventColumns, read_event_columns
+from stsenet.data.io.readers import open_recording
+from stsenet.data.io.tabular import is_missing, read_rows
+from stsenet.data.labels.seizures.patient_files import PatientFiles, check_header_dates
+from stsenet.data.labels.seizures.timeline import Scan
+from stsenet.data.labels.seizures.vocabulary import Reading, Vocabulary
+from stsenet.data.signals.recording import Annotation, Exclusion, Recording
+
+list_patients = list_subjects
+
+
+def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> PatientFiles:
+    """Read the headers and sidecar files of a subject's EEG and iEEG runs."""
+    paths, left_out = list_runs(directory)
+    recordings = {stem: open_recording(path, unit=unit) for stem, path in paths.items()}
+    _check_unused_events(directory, recordings.values(), vocabulary)
+
+    seizures, text_counts = {}, Counter[str]()
+    for stem, recording in recordings.items():
+        annotations = _list_annotations(recording, vocabulary)
+        text_counts.update(annotation.text for annotation in annotations)
+        dated = [each for each in annotations if not math.isnan(each.onset)]
+        seizures[stem] = vocabulary.find_seizures(dated, recording.name)
+        for onset, end in vocabulary.find_seizures(
+            recording.event_columns.get(FILE_COLUMN, ()), recording.name
+        ):
+            if not any(seizure.onset <= end + 1 and onset - 1 <= seizure.end for seizure in seizures[stem]):
+                why = "events.tsv does not list it, and replaces the file's own annotations"
+                left_out.append(Exclusion(f"the seizure at {onset:g} s of {stem}", why))
+
+    scan_starts = {
+        Path(row["filename"]).stem: _parse_time(row.get("acq_time", ""), f"{path}, line {line}")
+        for path in directory.glob("**/sub-*_scans.tsv")
+        for line, row in read_rows(path, ["filename"])
+        if Path(row["filename"]).stem in recordings
+    }
+    event_starts = {
+        stem: _parse_time(recording.event_columns["datetime"][0].text, f"the events of {stem}")
+        for stem, recording in recordings.items()
+        if "datetime" in recording.event_columns
+    }
+    header_starts = {stem: recording.start for stem, recording in recordings.items()}
+    # Anonymising shifts each of these clocks differently, so all of a patient's starts come from one.
+    clocks = (scan_starts, event_starts, header_starts)
+    starts = next((clock for clock in clocks if all(map(clock.get, recordings))), header_starts)
+    scans = [Scan(recording, starts[stem], seizures[stem]) for stem, recording in recordings.items()]
+    if starts is not scan_starts:  # converters copy dateTime from the headers
+        check_header_dates(scans)
+    return PatientFiles(scans, text_counts, left_out)
+
+
+def _list_annotations(recording: Recording, vocabulary: Vocabulary) -> list[Annotation]:
+    """Return the texts of every column that names events, or without events.tsv the file's annotations."""
+    if not (recording.event_columns and recording.path):
+        return [*recording.annotations, *recording.bad_spans]
+    path = find_sidecars(recording.path, "events.tsv")[-1]
+    annotations = _list_event_texts(recording.event_columns)
+    has_names = any(
+        re.search(r"[^\W\d]{2}", each.text) or vocabulary.is_settled(each.text) for each in annotations
+    )
+    if "onset" in recording.event_columns and not has_names:
+        raise ValueError(
+            f"{path} does not say what its events are, so a seizure would be missed. Name them in a column "
+            "called trial_type, or list their codes under `data.seizure_labels` or `data.ignored_labels`."
+        )
+    for onset, _, text in annotations:
+        if math.isnan(onset) and vocabulary.classify_text(text) in (Reading.SEIZURE, Reading.END):
+            raise ValueError(f"{path}: the event {text!r} has no onset. Write onset and duration as seconds.")
+    return annotations
+
+
+def _list_event_texts(columns: EventColumns) -> list[Annotation]:
+    return list(dict.fromkeys(event for name in TEXT_COLUMNS for event in columns.get(name, ())))
+
+
+def _check_unused_events(directory: Path, recordings: Iterable[Recording], vocabulary: Vocabulary) -> None:
+    """Refuse an EEG or iEEG events file that applies to no recording, if it may list a seizure."""
+    used = {path for each in recordings if each.path for path in find_sidecars(each.path, "events.tsv")}
+    for path in sorted(directory.glob("**/sub-*_events.tsv")):
+        is_other_modality = not (
+            path.parent.name in DATATYPES or path.parent.name.startswith(("sub-", "ses-"))
+        )
+        if is_other_modality or path.absolute() in used:
+            continue
+        texts = {event.text for event in _list_event_texts(read_event_columns(path))}
+        if any(vocabulary.classify_text(text) is not Reading.OTHER for text in texts):
+            raise ValueError(
+                f"{path} lists seizures, but its recording is missing. Without it, time near a seizure would "
+                "pass for interictal: download it."
+            )
+
+
+def _parse_time(text: str, location: str) -> datetime | None:
+    if is_missing(text):
+        return None
+    try:
+        if len(text) > len("2001-12-25"):  # a date alone would be taken for midnight
+            return datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    raise ValueError(f"{location}: write {text!r} as a time like 2001-12-25T16:55:08.")

@@ -1,0 +1,83 @@
+"""CHB-MIT as downloaded: a directory for each case, with seizures in its summary and times in the headers."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from stsenet.data.io.readers import open_recording
+from stsenet.data.labels.seizures.edf import list_edf_files
+from stsenet.data.labels.seizures.patient_files import PatientFiles
+from stsenet.data.labels.seizures.timeline import Scan, Seizure
+from stsenet.data.labels.seizures.vocabulary import Vocabulary
+from stsenet.data.signals.recording import Exclusion
+
+SUMMARY_PATTERN = "*-summary.txt"
+
+
+def list_patients(directory: Path) -> dict[str, Path]:
+    """Return each case's directory, by name."""
+    found: dict[str, Path] = {}
+    for summary in _list_summaries(directory, "") or _list_summaries(directory, "*/"):
+        name = summary.name.removesuffix("-summary.txt")
+        if name in found or summary.parent in found.values():
+            raise ValueError(
+                f"{summary} is a second summary of a case or directory. Give each case one directory."
+            )
+        found[name] = summary.parent
+    return found
+
+
+def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> PatientFiles:
+    """Read a case's summary and headers. The summary alone says where the seizures are."""
+    [summary] = _list_summaries(directory, "")
+    seizures = read_summary(summary)
+    paths: dict[str, Path] = {}
+    for path in list_edf_files(directory):
+        if paths.setdefault(path.name, path) != path:
+            raise ValueError(f"{path} has the same name as {paths[path.name]}. Remove the copy.")
+    if missing := [name for name, own in seizures.items() if own and name not in paths]:
+        raise ValueError(
+            f"{summary} lists seizures in {', '.join(missing)}, which {directory} lacks. Without them, time "
+            "near a seizure would pass for interictal: download them."
+        )
+    recordings = {name: open_recording(path, unit=unit) for name, path in paths.items()}
+    scans = [Scan(each, each.start, seizures.get(name, [])) for name, each in recordings.items()]
+    absent = [
+        Exclusion(name, "is in the summary, but not in the directory")
+        for name in seizures
+        if name not in paths
+    ]
+    return PatientFiles(scans, Counter(), absent)
+
+
+def read_summary(path: Path) -> dict[str, list[Seizure]]:
+    """Return the seizures of each file in a summary. Their numbers are unreliable, so order pairs them."""
+    seizures: dict[str, list[Seizure]] = {}
+    preamble, *entries = re.split(r"(?i)File\s+Name\s*:", path.read_text(encoding="latin-1"))
+    for entry in entries:
+        name = entry.partition("\n")[0].strip()
+        onsets, ends = (
+            list(
+                map(
+                    float, re.findall(rf"(?im)Seizure[\s\d]*{edge}\s+Time\s*:\s*(\d+\.?\d*)\s*(?:s|$)", entry)
+                )
+            )
+            for edge in ("Start", "End")
+        )
+        counts = re.findall(r"(?i)Number\s+of\s+Seizures\s+in\s+File\s*:\s*(\d+)", entry)
+        if len(counts) != 1 or not int(counts[0]) == len(onsets) == len(ends):
+            raise ValueError(
+                f"{path}: the {len(onsets)} seizure starts and {len(ends)} ends under {name} do not match "
+                "its 'Number of Seizures in File'. Give each in plain seconds, or download the summary again."
+            )
+        if seizures.setdefault(name, list(map(Seizure, onsets, ends))) != list(map(Seizure, onsets, ends)):
+            raise ValueError(f"{path} lists {name} twice, with different seizures. Keep one entry.")
+    if not seizures or re.search(r"(?i)Seizure[\s\d]*Start", preamble):
+        raise ValueError(
+            f"{path} has no 'File Name:' entry before its seizures, or none at all. Download it again."
+        )
+    return seizures
+
+
+def _list_summaries(directory: Path, prefix: str) -> list[Path]:
+    return sorted(path for path in directory.glob(prefix + SUMMARY_PATTERN) if not path.name.startswith("."))

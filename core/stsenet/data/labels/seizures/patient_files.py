@@ -1,0 +1,54 @@
+"""What a layout reports about one patient."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from natsort import natsorted
+
+from stsenet.data.labels.seizures.timeline import Scan
+from stsenet.data.signals.recording import Exclusion
+
+ANONYMOUS_DATE = date(1985, 1, 1)  # what EDF+ prescribes for the header of a file whose date is withheld
+
+
+class PatientFiles(NamedTuple):
+    """A patient's files, how often each annotation text occurs in them, and what is left out."""
+
+    scans: Sequence[Scan]
+    text_counts: Counter[str]
+    left_out: Sequence[Exclusion] = ()
+
+
+def check_header_dates(scans: Sequence[Scan]) -> None:
+    """Refuse files whose common date is an anonymiser's, since their days and order are then unknown.
+
+    That is the case if it is `ANONYMOUS_DATE`, if the files' numbering contradicts their times of day, or if
+    they are named as in the Siena database.
+    """
+    dates = {scan.start and scan.start.date() for scan in scans}
+    if len(scans) < 2 or len(dates) > 1 or None in dates:
+        return
+    named = natsorted(
+        ((Path(scan.recording.name).stem, scan.start) for scan in scans), key=lambda pair: pair[0]
+    )
+    is_reordered = any(
+        re.sub(r"\d+", "", first) == re.sub(r"\d+", "", second)
+        and first_start
+        and second_start
+        and second_start < first_start
+        for (first, first_start), (second, second_start) in pairwise(named)
+    )
+    is_siena = all(re.fullmatch(r"PN[\dO]\d-[\d.]+", name) for name, _ in named)
+    if is_reordered or is_siena or ANONYMOUS_DATE in dates:
+        listing = ", ".join(f"{name} at {start:%H:%M:%S}" for name, start in named[:6])
+        raise ValueError(
+            f"All files in {Path(scans[0].recording.name).parent} carry the date {dates.pop()} ({listing}). "
+            "It looks anonymised, so their order and the time between them are unknown. Write the true "
+            "dates into the headers or into a BIDS scans.tsv, or give each file a patient directory of its "
+            "own."
+        )

@@ -1,0 +1,1 @@
+"""A recording's signals: channel names, units, which are EEG, and their quality."""

@@ -1,0 +1,194 @@
+"""A recording, whatever its format: headers in memory, samples read on demand."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from stsenet.data.signals.channels import (
+    Channel,
+    find_channel_index,
+    normalize_channel_name,
+    strip_channel_label,
+)
+from stsenet.errors import suggest_choice
+from stsenet.interfaces.reader import Annotation as Annotation
+from stsenet.interfaces.reader import Contents
+
+BLOCK_VALUES = 2**19  # how many samples, over all channels, are read at a time
+
+Span = tuple[float, float]
+"""Start and end, in seconds from the recording's start."""
+
+
+class Exclusion(NamedTuple):
+    """Something that a study does not use, and the reason."""
+
+    what: str
+    why: str
+
+
+class Segment(NamedTuple):
+    """A gapless range of stored samples, and its onset in seconds from the recording's start."""
+
+    onset: float
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The usable EEG of one file or MNE object. It holds no open file between reads.
+
+    Attributes
+    ----------
+    name : str
+        The path as it was given, for messages.
+    path : pathlib.Path or None
+        The absolute path. None for an object in memory.
+    contents : Contents
+        What the source and its sidecar files state.
+    sfreq : float
+        The EEG's rate, in Hz.
+    duration : float
+        Seconds from the first sample to the end, with gaps and bad spans but without padding.
+    segments : tuple of Segment
+        The usable samples. No window or filter crosses from one segment to the next.
+    kept, readable, dropped : mapping
+        As in `SignalSelection`.
+    annotations : tuple of Annotation
+        Those that may be events or labels: not joins or bad spans.
+    bad_spans : tuple of Annotation
+        Those that exclude samples.
+    event_columns : mapping
+        For each column of a BIDS ``events.tsv``, its cells as annotations. An unknown onset is NaN.
+    """
+
+    name: str
+    path: Path | None
+    contents: Contents = field(repr=False)
+    sfreq: float
+    duration: float
+    segments: tuple[Segment, ...] = field(repr=False)
+    kept: Mapping[str, Channel] = field(repr=False)
+    readable: Mapping[int, Channel] = field(repr=False)
+    dropped: Mapping[str, str] = field(repr=False)
+    annotations: tuple[Annotation, ...] = field(repr=False)
+    bad_spans: tuple[Annotation, ...] = field(repr=False)
+    event_columns: Mapping[str, Sequence[Annotation]] = field(default_factory=dict, repr=False)
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The names of the EEG channels."""
+        return tuple(self.kept)
+
+    @property
+    def start(self) -> datetime | None:
+        """The time of the first sample, if the source states it."""
+        return self.contents.start
+
+    @property
+    def sample_count(self) -> int:
+        """The number of stored samples of each channel, usable or not."""
+        return round(self.contents.duration_s * self.sfreq)
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether it is an array whose channels are known only by their position."""
+        labels = [signal.label for signal in self.contents.signals]
+        return self.contents.positional and labels == [f"Ch{row + 1}" for row in range(len(labels))]
+
+    def get_end_time(self, segment: Segment) -> float:
+        """Return the seconds from the recording's start to the end of `segment`."""
+        return segment.onset + (segment.stop - segment.start) / self.sfreq
+
+    def get_channel(self, name: str) -> Channel | None:
+        """Return the channel that a model or a study calls `name`, or None if it is absent or unusable."""
+        if name in self.kept:
+            return self.kept[name]
+        signals = self.contents.signals
+        row = find_channel_index([signal.label for signal in signals], name)
+        if row is not None:
+            return self.readable.get(row)
+        positions = [f"CH{index + 1}" for index in range(len(signals))] if self.contents.positional else []
+        if name not in positions:
+            return None
+        # A position selects a row whatever the array calls it. An array's rows share their unit.
+        row, template = positions.index(name), next(iter(self.kept.values()))
+        return self.readable.get(row, template._replace(row=row, label=signals[row].label, duplicates=()))
+
+    def require_channels(self, channels: Sequence[str]) -> list[Channel]:
+        """Return the channels with these names. Raise if one is missing."""
+        found = {name: channel for name in channels if (channel := self.get_channel(name))}
+        # T3 stands in for T7 on the scalp. Where both are requested, they are two contacts.
+        missing = [
+            name
+            for name in channels
+            if name not in found or (_is_substitute(name, found[name], found) and name not in self.kept)
+        ]
+        if missing:
+            reasons = {normalize_channel_name(label): reason for label, reason in self.dropped.items()}
+            reason = reasons.get(normalize_channel_name(missing[0]))
+            hint = f"{missing[0]} was dropped: {reason}." if reason else suggest_choice(missing[0], self.kept)
+            raise ValueError(f"{self.name} has no EEG channel {', '.join(missing)}. {hint}")
+        return [found[name] for name in channels]
+
+    def list_unused_channels(self, channels: Sequence[str]) -> dict[str, str]:
+        """Return why each signal is not among `channels`, by its label."""
+        used = {channel.row: channel.label for channel in self.require_channels(channels)}
+        unused = [channel.label for channel in self.kept.values() if channel.row not in used]
+        listed = {used[row] for row in used.keys() - {channel.row for channel in self.kept.values()}}
+        reasons = {label: reason for label, reason in self.dropped.items() if label not in listed}
+        return reasons | dict.fromkeys(unused, "not in every recording, or not among the channels asked for")
+
+    def load(self, channels: Sequence[Channel], start: int, stop: int) -> np.ndarray:
+        """Return stored samples `start` to `stop` as float64 (channels, time) in µV, without checks."""
+        samples = self.contents.load([channel.row for channel in channels], start, stop)
+        return np.multiply(samples, [[channel.to_uv] for channel in channels], dtype=np.float64)
+
+    def read(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
+        """Read stored samples `start` to `stop` of the named channels.
+
+        Returns
+        -------
+        numpy.ndarray of shape (channels, stop - start)
+            Float64, in µV.
+
+        Raises
+        ------
+        ValueError
+            If a sample is not finite, or two different signals have one of the names.
+        """
+        selected = self.require_channels(channels)
+        samples = self.load(selected, start, stop)
+        if not np.isfinite(samples).all():
+            index, row = np.argwhere(~np.isfinite(samples.T))[0]
+            time_s = self.contents.get_elapsed_time((start + index) / self.sfreq)
+            raise ValueError(
+                f"{self.name}: channel {channels[row]} is {samples[row, index]} at {time_s:.3f} s. "
+                "Repair it, or leave out that channel or span."
+            )
+        for name, channel, signal in zip(channels, selected, samples, strict=True):
+            for duplicate in channel.duplicates:
+                if not np.allclose(self.load([duplicate], start, stop), signal):
+                    raise ValueError(
+                        f"{self.name} has two different signals under the name {name} ({channel.label!r} and "
+                        f"{duplicate.label!r}). Rename one, or list the channels to use without {name}."
+                    )
+        return samples
+
+    def iterate_blocks(self) -> Iterator[tuple[int, int]]:
+        """Yield (start, stop) pairs that cover every segment in blocks of bounded size."""
+        size = max(1, BLOCK_VALUES // len(self.kept))
+        for segment in self.segments:
+            for start in range(segment.start, segment.stop, size):
+                yield start, min(start + size, segment.stop)
+
+
+def _is_substitute(name: str, channel: Channel, requested: Mapping[str, Channel]) -> bool:
+    """Return whether `channel` matches `name` only by a scalp alias, and is also requested as itself."""
+    own_name = strip_channel_label(channel.label)
+    return own_name != name and own_name in requested

@@ -1,0 +1,207 @@
+"""Decide which of a source's signals are EEG, and name them. The rule is the same for every format."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stsenet.data.signals.channels import (
+    Channel,
+    fold_label,
+    normalize_channel_name,
+    parse_reference,
+    strip_channel_label,
+)
+from stsenet.data.signals.units import get_microvolts_per_unit
+from stsenet.interfaces.reader import Signal
+
+INTRACRANIAL_TYPES = ("seeg", "ecog", "dbs")
+BRAIN_TYPES = ("eeg", *INTRACRANIAL_TYPES)
+MIN_SHAFT_CONTACTS = 3
+_TYPE_PREFIX = re.compile(  # the signal types of the EDF+ standard, and those that MNE exports
+    r"(EEG|SEEG|ECOG|DBS|ECG|EOG|EMG|ERG|MEG|MCG|EP|TEMP|RESP|SAO2|LIGHT|SOUND|EVENT|MISC|BIO|STIM|GSR"
+    r"|TEMPERATURE|MAG|GRAD|REF_MEG|CSD|EXCI|IAS|SYST|CHPI|DIPOLE|GOF|HBO|HBR|EYEGAZE|PUPIL) \S"
+)
+_SCALP_LABEL = re.compile(r"EEG|(FP|AF|FC|FT|CP|TP|PO|[FCTPO])(\d+|Z)\b", re.IGNORECASE)
+_MIDLINE_NAME = re.compile(r"\b((FP|AF|FC|CP|PO|[FCPO])Z|FP[12])\b")
+_CONTACT_NAME = re.compile(r"(?!E[CKOM]G|TRIG|DC\d|STI)[A-Z_' ]+\d+(-[A-Z_' ]*\d+)?$")
+_AMBIGUOUS_SHAFTS = ("LOC", "ROC", "LUE", "RAE", "TEMP", "T", "0")  # also scalp, eye or other signals' names
+_TRIGGER_NAME = r"STIM|STATUS|TRIG|MARK|EVENT|\bSTI ?\d"
+_NON_EEG_NAMES = {
+    "a placeholder": r"^[\W_]*$",
+    "heart": r"E[CK]G|PULSE|PLETH|\b(PPG|HR|IBI)\b",
+    "eyes": r"EOG|\b(LOC|ROC|LUE|RAE)\d*\b",
+    "muscle": r"EMG|\b(CHIN|LEG)",
+    "a stimulator": r"VNS|PHOTIC",
+    "events": _TRIGGER_NAME,
+    "breathing": r"RESP|FLOW|THORAX|CHEST|ABDO|SNORE|S[AP]O2|ETCO2",
+    "temperature": r"TEMP(?!OR)",
+    "an auxiliary input": r"^(EXG|DC|ERG)\d+$|\b(AUX|GSR|EDA|ACC(EL|[ _]?[XYZ])|GYRO|BURSTS|SUPPR)",
+    "the reference": r"^REF(_EEG|$)",
+}
+# What amplifiers record about themselves: Emotiv, OpenBCI, g.tec, Natus, Nihon Kohden, Micromed and others.
+_DEVICE_STATUS_NAME = re.compile(
+    r"COUNTER|PACKET|PACKAGE|INTERPOLATED|BATTERY|TIME[ _]?STAMP|IMPEDANCE|QUALITY|VALIDATION|SATURATION"
+    r"|(^|[ _.])(CQ|EQ|IMP|HSI)([ _.]|$)|^(POW|PM|MOT|MC|FE)\.|^(POL )?\$|^[XYZ]_DIR$|^(SYNC|MKR|PULS|BEAT)"
+    r"|^(TIMES?|SAMPLES?|INDEX|SAMPLE[ _]?(INDEX|NUMBER)|OSAT|PR|PLET|POS|POSITION|BODY ?POS\w*|RSSI|GND)$"
+    r"|^(ANALOG|DIGITAL|OTHER|MAGNET|MAG[ _]?[XYZ]|DIGI|DC \d|CPAP|FW[A-Z]{4}|HEADBAND)"
+)
+_SENSOR_NAME = re.compile(  # of polysomnography; E1 and E2 against a mastoid are the eyes
+    r"^(LAT|RAT|THOR|ABD|MIC|SOUND|PTAF|E[12]-[AM][12])$|\b(NASAL|THERM|HEART|MICROPHONE|EFFORT|CANNULA)"
+)
+
+
+class SignalSelection(NamedTuple):
+    """The outcome for each signal.
+
+    Attributes
+    ----------
+    kept : dict
+        The channels that are used by default, by name.
+    readable : dict
+        The channels that can be read, by row: the kept ones, and those that are dropped only by default.
+    dropped : dict
+        Why each signal is not used by default, by label.
+    sfreq : float
+        The EEG's rate, in Hz.
+    """
+
+    kept: dict[str, Channel]
+    readable: dict[int, Channel]
+    dropped: dict[str, str]
+    sfreq: float
+
+
+def select_signals(source_name: str, signals: Sequence[Signal]) -> SignalSelection:
+    """Separate the EEG from the other signals. A blank unit counts as µV here."""
+    labels = _restore_repeated_labels([signal.label for signal in signals])
+    types = list(map(get_channel_type, signals))
+    intracranial = _find_contacts(labels, types)
+    exclusions = [
+        _explain_exclusion(signal, label, is_contact)
+        for signal, label, is_contact in zip(signals, labels, intracranial, strict=True)
+    ]
+    usable = [signal for signal, reason in zip(signals, exclusions, strict=True) if not reason]
+    has_units = any(signal.unit for signal in usable)
+    reasons = [
+        reason or _explain_default_exclusion(signal, has_units)
+        for signal, reason in zip(signals, exclusions, strict=True)
+    ]
+    if all(reasons):
+        found = "; ".join(f"{label} ({reason})" for label, reason in zip(labels, reasons, strict=True))
+        raise ValueError(f"{source_name} holds no EEG. Its signals are: {found or 'none'}.")
+    sfreq = _choose_rate([signal for signal, reason in zip(signals, reasons, strict=True) if not reason])
+
+    selection = SignalSelection({}, {}, {}, sfreq)
+    for row, (signal, name) in enumerate(
+        zip(signals, _name_channels(labels, types, intracranial), strict=True)
+    ):
+        label, reference = labels[row], parse_reference(labels[row]) or signal.reference
+        to_uv = get_microvolts_per_unit(signal.unit or "uV")
+        channel = Channel(row, label, signal.unit, to_uv, (), reference, intracranial[row])
+        if not exclusions[row] and signal.sfreq == sfreq:
+            selection.readable[row] = channel
+        if reasons[row] or signal.sfreq != sfreq:
+            other_rate = f"sampled at {signal.sfreq:g} Hz, and the EEG at {sfreq:g} Hz"
+            selection.dropped[label] = reasons[row] or other_rate
+        elif first := selection.kept.get(name):
+            selection.kept[name] = first._replace(duplicates=(*first.duplicates, channel))
+            selection.dropped[label] = f"a second {name}, which must be a copy of the first"
+        else:
+            selection.kept[name] = channel
+    return selection
+
+
+def get_channel_type(signal: Signal) -> str:
+    """Return the stated type, or "". A label's prefix overrides "eeg", which is many programs' default."""
+    prefix = _TYPE_PREFIX.match(fold_label(signal.label))
+    return prefix[1].lower() if prefix and signal.channel_type in ("", "eeg") else signal.channel_type
+
+
+def is_trigger_signal(signal: Signal) -> bool:
+    """Return whether the signal's values are event codes."""
+    channel_type = get_channel_type(signal)
+    if channel_type in ("stim", "event"):
+        return True
+    return channel_type in ("", "eeg", "misc") and bool(re.search(_TRIGGER_NAME, fold_label(signal.label)))
+
+
+def _restore_repeated_labels(labels: Sequence[str]) -> list[str]:
+    """Undo MNE's numbering of a repeated label: "T8-P8-0" and "T8-P8-1" are both "T8-P8"."""
+    restored, present = [], set(labels)
+    for label in labels:
+        stem = re.sub(r"-\d+$", "", label)
+        is_numbered = {f"{stem}-0", f"{stem}-1"} <= present
+        restored.append(stem if is_numbered and re.search(r"[\dZ]$|\WREF$|^\W+$", stem.upper()) else label)
+    return restored
+
+
+def _find_contacts(labels: Sequence[str], types: Sequence[str]) -> list[bool]:
+    """Return which signals are intracranial: by their type or, if they have none, as part of a shaft."""
+    names = list(map(strip_channel_label, labels))
+    electrodes = {electrode for name in names for electrode in name.split("-")}
+    counts = Counter(re.sub(r"[1-9]\d*$", "", electrode) for electrode in electrodes)
+    shafts = {stem for stem in _AMBIGUOUS_SHAFTS if counts[stem] >= MIN_SHAFT_CONTACTS}
+    if counts["T"] <= 4 and not {"T1", "T2", "T3"} <= electrodes:
+        shafts.discard("T")  # the scalp has T3 to T6, or T7 to T10
+    if any(map(_MIDLINE_NAME.search, names)) and not {"T1", "T2", "T3", "T7"} <= electrodes:
+        shafts.discard("T")  # the 10-20 system, which may have the anterior temporal electrodes T1 and T2
+    return [
+        channel_type in INTRACRANIAL_TYPES or re.sub(r"[1-9]\d*(-.*)?$", "", name) in shafts
+        for name, channel_type in zip(names, types, strict=True)
+    ]
+
+
+def _name_channels(labels: Sequence[str], types: Sequence[str], intracranial: Sequence[bool]) -> list[str]:
+    """Name each signal. Contacts of different types that would share a name keep their prefixes."""
+    names = [
+        strip_channel_label(label) if is_contact else normalize_channel_name(label)
+        for label, is_contact in zip(labels, intracranial, strict=True)
+    ]
+    types_by_name = defaultdict(set)
+    for name, channel_type in zip(names, types, strict=True):
+        if channel_type in BRAIN_TYPES:
+            types_by_name[name].add(channel_type)
+    return [
+        fold_label(label) if len(types_by_name[name]) > 1 else name
+        for name, label in zip(names, labels, strict=True)
+    ]
+
+
+def _explain_exclusion(signal: Signal, label: str, is_contact: bool) -> str:
+    """Return why the signal can never be read as EEG, or ""."""
+    name = strip_channel_label(label)
+    if not (is_contact and _CONTACT_NAME.match(name)):
+        for kind, pattern in _NON_EEG_NAMES.items():
+            if re.search(pattern, name):
+                return f"not EEG ({kind})"
+    if signal.bad_reason:
+        return signal.bad_reason
+    if signal.channel_type not in ("", *BRAIN_TYPES):
+        return f"not EEG ({signal.channel_type})"
+    if signal.unit and not get_microvolts_per_unit(signal.unit):
+        return f"its unit, {signal.unit}, is not a voltage"
+    return ""
+
+
+def _explain_default_exclusion(signal: Signal, has_units: bool) -> str:
+    """Return why the signal is used only if `data.channels` lists it, or ""."""
+    channel_type = get_channel_type(signal)
+    if channel_type not in ("", *BRAIN_TYPES):
+        return f"not EEG ({channel_type})"
+    for pattern, kind in ((_DEVICE_STATUS_NAME, "the device's status"), (_SENSOR_NAME, "another sensor")):
+        if channel_type not in INTRACRANIAL_TYPES and pattern.search(strip_channel_label(signal.label)):
+            return f"not EEG ({kind})"
+    if has_units and not (signal.unit or channel_type or _SCALP_LABEL.match(signal.label)):
+        return "it states no unit, and the EEG does"
+    return ""
+
+
+def _choose_rate(signals: Sequence[Signal]) -> float:
+    """Return the rate with the most scalp labels, then the most signals, then the highest."""
+
+    def rank_rate(sfreq: float) -> tuple[int, int, float]:
+        labels = [signal.label for signal in signals if signal.sfreq == sfreq]
+        return sum(bool(_SCALP_LABEL.match(label)) for label in labels), len(labels), sfreq
+
+    return max({signal.sfreq for signal in signals}, key=rank_rate)

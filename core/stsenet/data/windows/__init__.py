@@ -1,0 +1,1 @@
+"""From recordings to windows: the grid, resampling, preprocessing and the store."""

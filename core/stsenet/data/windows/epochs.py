@@ -1,0 +1,64 @@
+"""Turn the windows that a caller has already cut, as an array or as MNE Epochs, into a model's input."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stsenet.data.io.readers import open_recording
+from stsenet.data.signals.recording import Recording
+from stsenet.data.windows.windowing import Windowing
+
+
+def open_epochs(source: Any) -> list[Recording]:
+    """Open MNE Epochs, or the list of single ones that cross-validation makes. An array gives no items."""
+    items = source if isinstance(source, list | tuple) else [source]
+    return [open_recording(item) for item in items if hasattr(item, "events")]
+
+
+def validate_array(source: Any) -> np.ndarray:
+    """Return `source` as a finite array of shape (windows, channels, time), or raise ``ValueError``."""
+    if hasattr(source, "annotations"):
+        raise ValueError(
+            "X is a continuous recording. Cut it into MNE Epochs, or pass it to stsenet.predict."
+        )
+    windows = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
+    windows = windows.astype(np.float64) if windows.dtype == object or not windows.dtype.isnative else windows
+    windows = windows[:, 0] if windows.ndim == 4 and windows.shape[1] == 1 else windows
+    if windows.ndim != 3 or windows.dtype.kind not in "fiu" or not windows.size:
+        raise ValueError(
+            "X must be MNE Epochs, or real numbers of the shape (windows, channels, time), "
+            f"but is a {type(source).__name__} of {windows.dtype} with the shape {windows.shape}."
+        )
+    if not np.isfinite(windows).all():
+        window, channel, sample = np.argwhere(~np.isfinite(windows))[0]
+        raise ValueError(f"X is NaN or infinite in window {window}, channel {channel}, sample {sample}.")
+    return windows
+
+
+def read_epochs(recordings: list[Recording], windowing: Windowing) -> np.ndarray:
+    """Return one preprocessed float32 window (output channels, n_times) in µV for each epoch."""
+    for recording in recordings:
+        _, start, stop = recording.segments[0]
+        duration_s = (stop - start) / recording.sfreq
+        # Epochs include the sample at tmax, so they may be one sample longer than a window.
+        is_too_long = duration_s > windowing.window_s + 1.5 / min(recording.sfreq, windowing.sfreq)
+        if is_too_long or not windowing.create_grid(recording.sfreq).count_windows(stop - start, ended=True):
+            raise ValueError(
+                f"The epochs last {duration_s:g} s, but the model's windows last {windowing.window_s:g} s. "
+                "Cut them to that length, or pass them to stsenet.predict, which cuts windows from them."
+            )
+    windowing = replace(windowing, step_s=2 * windowing.window_s)
+    return np.concatenate([windows for item in recordings for _, windows in windowing.read(item)])
+
+
+def preprocess_array(windows: np.ndarray, windowing: Windowing) -> np.ndarray:
+    """Apply the windowing's steps to each of (n, channels, time) `windows` as a segment of its own."""
+    if not windowing.preprocess:
+        return windows
+    pipeline = windowing.create_pipeline(windowing.sfreq)
+    output = np.empty((len(windows), len(pipeline.channels), windows.shape[2]), np.float32)
+    for index, window in enumerate(windows):
+        signal = pipeline.apply(window.astype(np.float64), at_start=True, at_end=True)
+        output[index] = signal - signal.mean(axis=1, keepdims=True)
+    return output

@@ -1,0 +1,53 @@
+"""Write a dataset's windows to one file, from which every run reads them as it needs them."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+
+from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.plan import DatasetPlan
+from stsenet.data.windows.windowing import Windowing
+
+
+def write_dataset(
+    plan: DatasetPlan,
+    windowing: Windowing,
+    cache_directory: Path | None,
+    report_windows: Callable[[int], None] = lambda count: None,
+) -> WindowDataset:
+    """Read, preprocess and store the windows of a plan. The digest covers exactly the samples stored.
+
+    Parameters
+    ----------
+    plan : DatasetPlan
+        The recordings and spans to cut.
+    windowing : Windowing
+        That of the plan, with any preprocessing steps added.
+    cache_directory : pathlib.Path or None
+        Where the file goes. With None the samples are validated and hashed, and not kept.
+    report_windows : callable
+        Receives the number of windows in each block that has been read.
+    """
+    shape = (len(plan.metadata), len(windowing.output_channels), windowing.n_times)
+    path = cache_directory.absolute() / f"{uuid.uuid4().hex}.npy" if cache_directory else Path(os.devnull)
+    digest, window_count = hashlib.sha256(repr(shape).encode()), 0
+    with path.open("wb") as file:
+        header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for recording, sources in groupby(plan.sources, key=itemgetter(0)):
+            for windows in windowing.read_spans(recording, [span for _, span in sources]):
+                samples = np.ascontiguousarray(windows, np.float32).data
+                digest.update(samples)
+                file.write(samples)
+                window_count += len(windows)
+                report_windows(len(windows))
+    assert window_count == shape[0], "the windows must be those that the headers promised"
+    return WindowDataset(
+        path, plan.metadata, windowing.sfreq, plan.labels, windowing, plan.attributes, digest.hexdigest()
+    )

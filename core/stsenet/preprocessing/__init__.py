@@ -1,1 +1,0 @@
-"""Apply a chain of transforms to a continuous signal, a block at a time."""
