@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from stsenet.layers import is_eager_cpu, map_tiles
 from stsenet.model.assembly import build_stage, require_integer
-from stsenet.model.trace_cache import call_with_trace
 from stsenet.rates import get_model_rate
 from stsenet.registry.variants import VariantLike, resolve_variant
 from stsenet.stages import Embedding, GcSE, Pooling, Spec, Spectral, Temporal, paper_bands
@@ -96,7 +95,7 @@ class FrontEnd(nn.Module):
         if is_eager_cpu(x) and len(x) > 1 and self._are_windows_independent():
             # A few windows at a time pass through all stages in the cache.
             return map_tiles(self.pipeline, x, growth=self.embedding.out_features, module=self)
-        return call_with_trace(self, self.pipeline, x)
+        return self.pipeline(x)
 
     def _are_windows_independent(self) -> bool:
         """The stages promise it in eval mode. A module that a caller has put in since then does not."""

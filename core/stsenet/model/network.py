@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from stsenet.model.assembly import build_stage, require_integer
 from stsenet.model.frontend import FrontEnd
-from stsenet.model.trace_cache import call_with_trace
 from stsenet.registry.variants import VariantLike
 from stsenet.stages import Head, Spec
 
@@ -70,10 +69,7 @@ class Network(nn.Module):
         # Reading a value waits for an accelerator, so there only the first batch with a signal is checked.
         if has_readable_values(x) and (x.is_cpu or not self._has_checked_scale):
             self._check_scale(x)
-        return self._apply_head(features)
-
-    def _apply_head(self, features: Tensor) -> Tensor:
-        return call_with_trace(self.head, self.head, features)
+        return self.head(features)
 
     def _check_scale(self, x: Tensor) -> None:
         windows = x.detach()[:: -(-len(x) // CHECKED_WINDOW_COUNT)].float()

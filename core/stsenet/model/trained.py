@@ -145,7 +145,7 @@ class TrainedNetwork(TrainedModel, Network):
     """A trained model that consists of the six stages."""
 
     def run_network(self, x: Tensor) -> Tensor:
-        return self._apply_head(self.frontend(x))
+        return self.head(self.frontend(x))
 
     def compute_features(self, x: Tensor) -> Tensor:
         """Map (batch, channels, time) to the front-end's (batch, bands * features, 1, components)."""
