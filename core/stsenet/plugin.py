@@ -12,7 +12,7 @@ from pathlib import Path
 import pluggy
 
 STAGES = ("embedding", "spectral", "temporal", "gcse", "pooling", "head")
-KINDS = (*STAGES, "preprocess", "model", "reader")
+KINDS = (*STAGES, "preprocess", "model", "reader", "splitter")
 
 hookimpl = pluggy.HookimplMarker("stsenet")
 hookspec = pluggy.HookspecMarker("stsenet")
@@ -25,7 +25,7 @@ class Component:
     Attributes
     ----------
     stage : str
-        Its kind: one of the six stages, ``"preprocess"``, ``"model"`` or ``"reader"``.
+        Its kind: one of the six stages, ``"preprocess"``, ``"model"``, ``"reader"`` or ``"splitter"``.
     name : str
         Its name in YAML.
     target : str or type

@@ -17,6 +17,7 @@ from stsenet.data.io.readers import open_recording
 from stsenet.data.windows.windowing import Windowing
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.model.trained import create_trained_model
+from stsenet.objectives import restore_objective
 from stsenet.registry.variants import resolve_variant
 
 CHANNELS = ["C3", "C4", "O1"]
@@ -32,9 +33,16 @@ def create_model(
     variant = resolve_variant((settings or create_tiny_variant()) | {"preprocess": steps})
     windowing = add_variant_steps(Windowing(tuple(channels), 64, 2, 2), variant, causal=bool(alarm))
     model = create_trained_model(
-        variant, np.eye(3) / 12, 64, labels, windowing, n_times=128, amplitude_uv=12, **options
+        variant,
+        np.eye(3) / 12,
+        64,
+        restore_objective(labels),
+        windowing,
+        n_times=128,
+        amplitude_uv=12,
+        **options,
     )
-    model.alarm = alarm
+    model.postprocessor = {"alarm": alarm} if alarm else {}
     return model.eval()
 
 

@@ -10,6 +10,7 @@ from helpers import VARIANTS, create_tiny_variant
 from stsenet.data.windows.windowing import Windowing
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.model.trained import create_trained_model
+from stsenet.objectives import Numbers
 from stsenet.registry.variants import resolve_variant
 
 
@@ -32,7 +33,8 @@ def test_a_regression_model_exports_and_lists_its_preprocessing(settings, tmp_pa
     windowing = add_variant_steps(Windowing(("CZ", "FZ", "PZ"), 128, 2, 2), variant, causal=False)
     options = {"n_times": 256, "amplitude_uv": 20, "target_mean": 40, "target_scale": 10}
     stsenet.save(
-        create_trained_model(variant, np.eye(2) / 20, 128, [], windowing, **options), tmp_path / "model"
+        create_trained_model(variant, np.eye(2) / 20, 128, Numbers(), windowing, **options),
+        tmp_path / "model",
     )
     stsenet.export(tmp_path / "model", tmp_path / "model.onnx")
     assert "notch, bipolar" in caplog.text

@@ -36,7 +36,7 @@ def load_format_1(request, tmp_path):
         if request.param == "as written":
             return stsenet.load(FORMAT_1 / name)
         stsenet.save(stsenet.load(FORMAT_1 / name), tmp_path)
-        assert json.loads((tmp_path / "model.json").read_text())["format"] == 2
+        assert json.loads((tmp_path / "model.json").read_text())["format"] == 3
         return stsenet.load(tmp_path)
 
     return load_model
@@ -77,7 +77,7 @@ def test_a_corrupt_file_is_refused(saved, name, corrupt):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 3}, "newer .* Upgrade"),
+        ({"format": 4}, "newer .* Upgrade"),
         ({"variant": {"spectral": {"use": "lab-plugin:gabor"}}}, "Install the plugin 'lab-plugin'"),
         ({"variant": {"spectral": {"use": "os:system"}}}, "no spectral component"),
         ({"n_chans": 4}, "do not fit"),
@@ -128,7 +128,13 @@ def test_format_1_on_arrays(load_format_1):
 
 @pytest.mark.parametrize(
     "changes",
-    [{"sfreq": 16.2}, {"labels": ["rest", "rest"]}, {"amplitude": -1}, {"target_scale": "x"}, {"alarm": [1]}],
+    [
+        {"sfreq": 16.2},
+        {"labels": ["rest", "rest"]},
+        {"amplitude": -1},
+        {"target_scale": "x"},
+        {"postprocessor": [1]},
+    ],
 )
 def test_an_inconsistent_description_is_refused(changes, tmp_path):
     stsenet.save(stsenet.load(FORMAT_1 / "paper"), tmp_path / "new")

@@ -10,6 +10,7 @@ import pytest
 import stsenet
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.data.windows.dataset import WindowDataset
+from stsenet.objectives import Classes
 from stsenet.seizures.folds import make_folds
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
@@ -93,7 +94,7 @@ def test_a_trained_model_alarms_before_a_seizure(study):
     quiet, preictal = (
         stsenet.predict(model, Path(study["data"]["path"]) / f"a/hour-00{hour}.edf") for hour in (1, 3)
     )
-    assert model.alarm["preictal_min"] == 30
+    assert model.postprocessor["alarm"]["preictal_min"] == 30
     assert (quiet.alarm.any(), preictal.alarm.any()) == (False, True)
 
 
@@ -108,7 +109,9 @@ def predict_without_signal(estimator):
     seizures = [Seizure(onset, onset + 60) for onset in 86400 * np.arange(0.7, 12)]
     attributes = {"seizures": seizures, "window_s": 60}
     windows = np.full((len(times), 1, 1), np.nan)
-    dataset = WindowDataset(windows, pd.DataFrame({"time": times}), 1, CLASS_NAMES, attributes=attributes)
+    dataset = WindowDataset(
+        windows, pd.DataFrame({"time": times}), 1, Classes(CLASS_NAMES), attributes=attributes
+    )
     tables = []
     for seed, fold in enumerate(make_folds(seizures, times, 60, Protocol())):
         result = task.predict_fold(task.fit_fold(estimator, dataset, fold, FitContext(seed)), dataset, fold)

@@ -8,9 +8,9 @@ import stsenet
 from helpers import create_tiny_variant
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.windowing import Windowing
+from stsenet.objectives import restore_objective
 from stsenet.registry.variants import resolve_variant
 from stsenet.training.estimator import FitContext, TrainingSet, ignore_progress
-from stsenet.training.losses import create_cross_entropy, create_squared_error
 from stsenet.training.settings import TrainingSettings
 from stsenet.training.variant_estimator import create_estimator
 
@@ -29,10 +29,13 @@ def create_training_set(labels=("a", "b"), window_count=46, seed=0):
     windows[:, 0] += 20 * 2.0 ** levels[:, None] * np.sin(phases)
     targets, indices = levels if labels else 500 + 30 * levels, np.arange(window_count)
     dataset = WindowDataset(
-        windows.astype(np.float32), pd.DataFrame({"target": targets}), 64.0, labels, WINDOWING
+        windows.astype(np.float32),
+        pd.DataFrame({"target": targets}),
+        64.0,
+        restore_objective(labels),
+        WINDOWING,
     )
-    create_loss = create_cross_entropy if labels else create_squared_error
-    return TrainingSet(dataset, indices, targets, indices // 6, create_loss)
+    return TrainingSet(dataset, indices, targets, indices // 6)
 
 
 def create_small_estimator(variant=SMALL, *, initial_model=None, frozen_stages=(), ica=False, **settings):

@@ -16,6 +16,7 @@ from torch import nn
 
 from helpers import create_tiny_variant
 from stsenet.interfaces.model import Model
+from stsenet.objectives import Classes
 from stsenet.stages import Embedding, Head
 from training.fitting import (
     DEVICES,
@@ -103,8 +104,8 @@ def test_a_fit_reads_only_its_own_windows_from_a_file(variant, options, tmp_path
 
 def test_the_pace_is_measured_and_a_fitting_variant_is_accepted(variant):
     estimator = create_small_estimator(variant)
-    estimator.check_fit(WINDOWING, ("a", "b"))
-    pace = estimator.measure_pace(WINDOWING, ("a", "b"), 8, "cpu")
+    estimator.check_fit(WINDOWING, Classes(("a", "b")))
+    pace = estimator.measure_pace(WINDOWING, Classes(("a", "b")), 8, "cpu")
     assert pace.parameter_count == fit_variant(variant).get_details()["parameters"]
     assert pace.train_seconds > 0
     assert pace.score_seconds > 0
@@ -112,7 +113,7 @@ def test_the_pace_is_measured_and_a_fitting_variant_is_accepted(variant):
 
 def test_a_window_that_is_too_short_is_refused():
     with pytest.raises(ValueError, match="too short"):
-        create_small_estimator().check_fit(replace(WINDOWING, window_s=1 / 16), ("a", "b"))
+        create_small_estimator().check_fit(replace(WINDOWING, window_s=1 / 16), Classes(("a", "b")))
 
 
 def test_the_fingerprint_holds_what_decides_the_result(variant):
@@ -237,12 +238,14 @@ def test_fine_tuning_refuses_what_cannot_work(initial_model):
         create_small_estimator(frozen_stages=["head"])
     estimator = create_small_estimator(initial_model=initial_model, frozen_stages=["head"])
     with pytest.raises(ValueError, match="head cannot be frozen"):
-        estimator.check_fit(WINDOWING, ("x", "y"))
+        estimator.check_fit(WINDOWING, Classes(("x", "y")))
     with pytest.raises(ValueError, match=r"Set data\.channels"):
-        estimator.check_fit(replace(WINDOWING, channels=("C4", "CZ", "C3"), output_channels=()), ("a", "b"))
+        estimator.check_fit(
+            replace(WINDOWING, channels=("C4", "CZ", "C3"), output_channels=()), Classes(("a", "b"))
+        )
     with pytest.raises(ValueError, match="does not fit tiny"):
         create_small_estimator(create_tiny_variant(), initial_model=initial_model).check_fit(
-            WINDOWING, ("a", "b")
+            WINDOWING, Classes(("a", "b"))
         )
 
 

@@ -8,6 +8,7 @@ import torch
 
 import stsenet
 from stsenet.model.trained import create_trained_model
+from stsenet.objectives import Classes
 from stsenet.registry.variants import resolve_variant
 from stsenet.stages import Embedding
 from stsenet.training.batches import ResidentSource
@@ -65,7 +66,9 @@ def test_a_front_end_that_advances_any_state_is_not_cached(factory):
         stsenet.register(factory, name := factory.__name__.lower())
         variant |= {"name": name, "embedding": name}
     options = {"n_times": 64, "amplitude_uv": None}
-    model = create_trained_model(resolve_variant(variant), np.eye(2), 64, "ab", None, **options)
+    model = create_trained_model(
+        resolve_variant(variant), np.eye(2), 64, Classes(("a", "b")), None, **options
+    )
     source = ResidentSource(torch.randn(4, 2, 64), torch.arange(4) % 2)
     module, _ = cache_features(model, source, 4)
     assert (module is not model) == (factory in (None, Augmentation))

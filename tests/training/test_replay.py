@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 
 from helpers import VARIANTS
 from stsenet.model.trained import create_trained_model
+from stsenet.objectives import Classes
 from stsenet.registry.variants import resolve_variant
 from stsenet.stages import Embedding
 from stsenet.training import batches
@@ -200,7 +201,9 @@ def test_no_built_in_variant_changes_host_state_after_its_first_step(name):
     if name not in VARIANTS:
         pytest.importorskip("braindecode")
     options = {"n_times": 128, "amplitude_uv": None}
-    model = create_trained_model(resolve_variant(name), np.eye(3), 64, "ab", None, **options).to("meta")
+    model = create_trained_model(
+        resolve_variant(name), np.eye(3), 64, Classes(("a", "b")), None, **options
+    ).to("meta")
     states = []
     for _ in range(2):
         model(torch.empty(2, 3, 128, device="meta"))

@@ -16,10 +16,10 @@ from torch.utils._pytree import tree_leaves
 
 import stsenet
 from helpers import create_tiny_variant
+from stsenet.objectives import Classes
 from stsenet.stages import Embedding
 from stsenet.training import feature_cache
 from stsenet.training.batches import ResidentSource, split_batches
-from stsenet.training.losses import create_cross_entropy
 from stsenet.training.scope import FitScope
 from stsenet.training.settings import TrainingSettings
 from stsenet.training.trainer import Trainer
@@ -51,12 +51,14 @@ def train_with_torch(model, inputs, targets, recipe, rng):
     groups = [{"params": embedding, "lr": 0.3 * recipe.lr, "weight_decay": 0}, {"params": others}]
     optimizer = torch.optim.AdamW(groups, recipe.lr, weight_decay=recipe.weight_decay, foreach=False)
     scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 3 * recipe.epochs)
-    weights, curve = 1 / targets.bincount(), []
+    weights, curve = len(targets) / (2 * targets.bincount()), []
     for _ in range(recipe.epochs):
         curve.append(0)
         for rows in np.array_split(rng.permutation(len(inputs)), 3):
             optimizer.zero_grad()
-            loss = F.cross_entropy(model(inputs[rows]), targets[rows], weights)
+            loss = (
+                weights[targets[rows]] * F.cross_entropy(model(inputs[rows]), targets[rows], reduction="none")
+            ).mean()
             loss.backward()
             optimizer.step()
             scheduler.step()
@@ -74,7 +76,10 @@ def test_the_recipe_is_torchs_adamw_with_cosine_decay_also_for_complex_parameter
     expected_model, recipe = deepcopy(model), TrainingSettings(epochs=6, batch_size=16, weight_decay=2)
     expected_curve = train_with_torch(expected_model, inputs, targets, recipe, np.random.default_rng(0))
 
-    loss, source = create_cross_entropy(targets.cpu().numpy()).to(device), ResidentSource(inputs, targets)
+    loss, source = (
+        Classes(("a", "b")).create_loss(targets.cpu().numpy()).to(device),
+        ResidentSource(inputs, targets),
+    )
     trainer = Trainer(model, loss, source, recipe, FitScope(0, device), np.random.default_rng(0))
     assert trainer.fit(np.arange(46)) == {"train_loss": pytest.approx(expected_curve, rel=1e-4)}
     torch.testing.assert_close(model.state_dict(), expected_model.state_dict(), atol=2e-4, rtol=1e-3)
@@ -177,7 +182,10 @@ def test_the_trainer_creates_no_float64_which_mps_lacks():
     inputs, targets = torch.randn(20, 3), np.arange(20) % 2
     recipe, rng = TrainingSettings(epochs=1, patience=1), np.random.default_rng(0)
     with RefuseFloat64():
-        source, loss = ResidentSource(inputs, torch.from_numpy(targets)), create_cross_entropy(targets)
+        source, loss = (
+            ResidentSource(inputs, torch.from_numpy(targets)),
+            Classes(("a", "b")).create_loss(targets),
+        )
         history = Trainer(model, loss, source, recipe, FitScope(0, "cpu"), rng).fit(
             *np.split(np.arange(20), 2)
         )

@@ -19,10 +19,10 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.model.model_input import ModelInput
 from stsenet.model.preprocess import add_variant_steps
+from stsenet.objectives import Classes
 from stsenet.registry.schema import validate_settings
 from stsenet.registry.variants import VariantLike, resolve_variant
 from stsenet.training.estimator import FitContext, TrainingSet
-from stsenet.training.losses import create_cross_entropy
 from stsenet.training.settings import TrainingSettings
 from stsenet.training.variant_estimator import create_estimator
 
@@ -124,9 +124,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         scale = 1.0 if recordings else TYPICAL_AMPLITUDE_UV / amplitude
         dataset = _create_dataset(windows, scale, windowing, classes)
         context = FitContext(check_random_state(self.random_state).randint(2**31), device)
-        predictor = estimator.fit(
-            TrainingSet(dataset, indices, targets, groups, create_cross_entropy), context
-        )
+        predictor = estimator.fit(TrainingSet(dataset, indices, targets, groups), context)
 
         self.classes_, self.n_features_in_, self.network_ = classes, len(windowing.channels), predictor.model
         self.history_ = dict(getattr(predictor, "history", {}))
@@ -220,4 +218,4 @@ def _create_dataset(
     for output, window in zip(scaled, windows, strict=True):
         output[:] = scale * (window - window.mean(axis=1, keepdims=True, dtype=np.float64))
     metadata = pd.DataFrame(index=range(len(windows)))
-    return WindowDataset(scaled, metadata, windowing.sfreq, tuple(classes.tolist()), windowing)
+    return WindowDataset(scaled, metadata, windowing.sfreq, Classes(tuple(classes.tolist())), windowing)

@@ -18,10 +18,12 @@ class RowBuilder:
     """
 
     def __init__(self, model: TrainedModel, window_s: float) -> None:
-        self.output_names = [f"p_{label}" for label in model.labels] or ["prediction"]
+        self.output_names = model.objective.output_names
         self._window_s = window_s
         try:
-            self._alarm_stream = AlarmStream(AlarmRule(**model.alarm)) if model.alarm else None
+            self._alarm_stream = (
+                AlarmStream(AlarmRule(**model.postprocessor["alarm"])) if model.postprocessor else None
+            )
         except TypeError as error:
             raise ValueError(
                 f"The model's alarm rule is damaged ({error}). Restore it from a copy."

@@ -11,9 +11,10 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.model.frontend import FrontEnd
 from stsenet.model.network import Network, get_frontend
 from stsenet.model.trained import TrainedModel, create_trained_model
+from stsenet.objectives import restore_objective
 from stsenet.registry.variants import resolve_variant
 
-FORMAT = 2
+FORMAT = 3
 
 AnyModel = FrontEnd | Network | TrainedModel
 
@@ -26,7 +27,7 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
         return description | {"n_chans": owner.n_chans, "n_outputs": getattr(model, "n_outputs", None)}
     return description | {
         "n_chans": len(model.spatial),
-        "n_outputs": len(model.labels) or 1,
+        "n_outputs": len(model.objective.output_names),
         "n_times": model.n_times,
         "labels": model.labels,
         "target_mean": model.target_mean,
@@ -34,7 +35,7 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
         "windowing": model.input.windowing and model.input.windowing.to_dict(),
         "from_arrays": model.input.from_arrays,
         "amplitude": model.input.amplitude,
-        "alarm": model.alarm,
+        "postprocessor": model.postprocessor,
     }
 
 
@@ -54,17 +55,19 @@ def create_model(description: dict[str, Any], state: dict[str, Tensor]) -> AnyMo
             return FrontEnd(variant, description["n_chans"], sfreq)
         return Network(variant, description["n_chans"], sfreq, description["n_outputs"])
 
-    spatial, labels = state["spatial"], description["labels"]
+    spatial, objective = state["spatial"], restore_objective(description["labels"])
     windowing = Windowing(**description["windowing"]) if description["windowing"] else None
     if description["format"] == 1:
         description = description | _derive_format_2_keys(spatial, windowing)
+    if description["format"] <= 2:
+        description["postprocessor"] = {"alarm": description["alarm"]} if description["alarm"] else {}
     _check_consistency(description, windowing, spatial.shape[1])
     options = {key: description[key] for key in ("n_times", "target_mean", "target_scale")}
     model = create_trained_model(
-        variant, spatial, sfreq, labels, windowing, amplitude_uv=description["amplitude"], **options
+        variant, spatial, sfreq, objective, windowing, amplitude_uv=description["amplitude"], **options
     )
     model.input = replace(model.input, from_arrays=description["from_arrays"])
-    model.alarm, model.checks_unit = description["alarm"], True
+    model.postprocessor, model.checks_unit = dict(description["postprocessor"]), True
     return model
 
 

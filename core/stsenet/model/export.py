@@ -78,7 +78,7 @@ def _collect_metadata(model: AnyModel) -> dict[str, Any]:
     if not isinstance(model, TrainedModel):
         return {"sfreq": get_frontend(model).sfreq}
     windowing = model.input.windowing.to_dict() if model.input.windowing else {}
-    return {"sfreq": model.sfreq, "labels": model.labels, **windowing, "alarm": model.alarm}
+    return {"sfreq": model.sfreq, "labels": model.labels, **windowing, "alarm": None, **model.postprocessor}
 
 
 def _create_inputs(model: AnyModel, n_times: int | None) -> Tensor:
@@ -97,8 +97,9 @@ def _create_inputs(model: AnyModel, n_times: int | None) -> Tensor:
 def _serialize_graph(model: AnyModel, example: Tensor, metadata: dict[str, Any]) -> bytes:
     import onnx
 
-    is_regression = isinstance(model, TrainedModel) and not model.labels
-    output_name = "features" if isinstance(model, FrontEnd) else "prediction" if is_regression else "logits"
+    output_name = "features" if isinstance(model, FrontEnd) else "logits"
+    if isinstance(model, TrainedModel):
+        output_name = model.objective.module_output
     with _suppress_exporter_messages():
         program: Any = torch.onnx.export(
             model,

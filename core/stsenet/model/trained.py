@@ -1,6 +1,6 @@
 """A trained model with all that it needs to score new data: its input format, scaling and labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import build_model
 from stsenet.model.model_input import ModelInput
 from stsenet.model.network import Network, has_readable_values, use_eval_mode
+from stsenet.objectives import Objective
 from stsenet.registry.variants import Variant
 
 BATCH_VALUES = 2_000_000  # samples that are read and scored at a time
@@ -31,14 +32,14 @@ class TrainedModel(nn.Module):
         The rate of the windows, in Hz.
     n_times : int or None
         Samples in a training window. None if a model in format 1 did not store it.
-    labels : list
-        The class names. Empty for regression.
+    objective : Objective
+        What it predicts. `labels` lists its class names.
     target_mean, target_scale : float
-        For regression, the output is ``target_mean + target_scale * network output``.
+        The output is ``target_mean + target_scale * network output``. For classes they are 0 and 1.
     input : ModelInput
         The windowing, and the amplitude of the training windows.
-    alarm : dict or None
-        A seizure predictor's alarm rule.
+    postprocessor : dict
+        The fitted rule that turns outputs into events, under the name of its kind. Empty without one.
     checks_unit : bool
         Whether calling the module in eval mode checks the amplitude, as `predict` always does. It is False
         during training, and True in a loaded model.
@@ -48,12 +49,17 @@ class TrainedModel(nn.Module):
     spatial: Tensor
     sfreq: float
     n_times: int | None
-    labels: list[Any]
+    objective: Objective
     target_mean: float
     target_scale: float
     input: ModelInput
-    alarm: dict[str, Any] | None = None
+    postprocessor: dict[str, Any]
     checks_unit = False
+
+    @property
+    def labels(self) -> list[Any]:
+        """The class names. Empty for regression."""
+        return list(self.objective.labels)
 
     @property
     def windowing(self) -> Windowing | None:
@@ -86,7 +92,7 @@ class TrainedModel(nn.Module):
 
     def rescale_outputs(self, outputs: Tensor) -> Tensor:
         """Map the result of `run_network` to the model's outputs."""
-        return outputs if self.labels else self.target_mean + self.target_scale * outputs
+        return self.target_mean + self.target_scale * outputs
 
     def get_component_names(self) -> list[str]:
         """Name the rows of the network's input: the channels, or the independent components."""
@@ -105,14 +111,13 @@ class TrainedModel(nn.Module):
         -------
         numpy.ndarray of shape (n, len(labels))
         """
-        if not self.labels:
+        if self.objective.predict_method != "predict_proba":
             raise ValueError("A regression model has no class probabilities. Call predict.")
         return self.predict_outputs(self.input.prepare_windows(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each window's most probable label, or its predicted value. `X` is as in `predict_proba`."""
-        outputs = self.predict_outputs(self.input.prepare_windows(X))
-        return np.array(self.labels)[outputs.argmax(1)] if self.labels else outputs[:, 0]
+        return self.objective.decide(self.predict_outputs(self.input.prepare_windows(X)))
 
     def predict_outputs(self, windows: np.ndarray, indices: np.ndarray | None = None) -> np.ndarray:
         """Score preprocessed (n, channels, time) windows, or those at `indices`, with no check of the unit.
@@ -123,7 +128,7 @@ class TrainedModel(nn.Module):
             Float64 probabilities, or values in the target's unit.
         """
         outputs = self.map_batches(self.compute_outputs, windows, indices).double()
-        return (outputs.softmax(1) if self.labels else outputs).numpy()
+        return self.objective.convert_outputs(outputs).numpy()
 
     def map_batches(
         self, function: Callable[[Tensor], Tensor], windows: np.ndarray, indices: np.ndarray | None = None
@@ -171,7 +176,7 @@ def create_trained_model(
     variant: Variant,
     spatial: np.ndarray | Tensor,
     sfreq: float,
-    labels: Sequence[Any],
+    objective: Objective,
     windowing: Windowing | None,
     *,
     n_times: int | None,
@@ -188,8 +193,7 @@ def create_trained_model(
         From `stsenet.data.signals.scaling.fit_spatial`.
     sfreq : float
         The rate of the windows, in Hz.
-    labels : sequence
-        The class names. Empty for regression, which has one output.
+    objective : Objective
     windowing : Windowing or None
         How the windows were cut and preprocessed. None for arrays.
     n_times : int or None
@@ -200,7 +204,7 @@ def create_trained_model(
         The mean and standard deviation of the regression targets.
     """
     spatial = torch.as_tensor(spatial, dtype=torch.get_default_dtype())
-    output_count = len(labels) or 1
+    output_count = len(objective.output_names)
     model: TrainedModel
     if variant.model:
         spec = ModelSpec(tuple(_name_components(spatial, windowing)), n_times or 0, sfreq, output_count)
@@ -211,7 +215,8 @@ def create_trained_model(
     else:
         model = TrainedNetwork(variant, len(spatial), sfreq, output_count)
     model.register_buffer("spatial", spatial)
-    model.variant, model.sfreq, model.n_times, model.labels = variant, float(sfreq), n_times, list(labels)
+    model.variant, model.sfreq, model.n_times, model.objective = variant, float(sfreq), n_times, objective
+    model.postprocessor = {}
     model.target_mean, model.target_scale = float(target_mean), float(target_scale)
     model.input = ModelInput(windowing, amplitude_uv, from_arrays=windowing is None)
     return model

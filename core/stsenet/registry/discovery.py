@@ -27,6 +27,7 @@ INTERFACES = {  # named as text, because listing components must not import torc
     "preprocess": "stsenet.interfaces.transform:Transform",
     "model": "stsenet.interfaces.model:Model",
     "reader": "stsenet.interfaces.reader:Reader",
+    "splitter": "stsenet.interfaces.splitter:Splitter",
 }
 
 

@@ -31,7 +31,7 @@ def estimate_study(plan: StudyPlan, pending: Sequence[Run], executor: Executor) 
         if runs:
             dataset, batch_size = runs[0].dataset, min(estimator.settings.batch_size, workloads[0][0])
             parameter_count, train_s, score_s = estimator.measure_pace(
-                dataset.windowing, dataset.labels, batch_size, executor.local_device
+                dataset.windowing, dataset.objective, batch_size, executor.local_device
             )
             seconds = sum(trained * train_s + scored * score_s for trained, scored in workloads)
         rows.append((estimator.name, len(runs), parameter_count, round(seconds, 3)))

@@ -88,7 +88,7 @@ def train(
             initial_model=initial_model,
             frozen_stages=[freeze] if isinstance(freeze, str) else freeze,
         )
-        estimator.check_fit(windowing, plan.labels)
+        estimator.check_fit(windowing, plan.objective)
         with show_progress("Reading recordings", len(plan.metadata), progress) as update:
             dataset = write_dataset(plan, windowing, cache_directory, lambda count: update(advance=count))
         with show_progress(f"Training {variant.name}", 1, progress) as update:

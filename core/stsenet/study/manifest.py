@@ -86,7 +86,12 @@ def _encode_dataset(plan: DatasetPlan) -> tuple[dict[str, Any], dict[str, np.nda
             arrays[column], distinct = pd.factorize(arrays[column])
             texts[column] = list(distinct)
     windowing = {key: getattr(plan.windowing, key) for key in ("channels", "sfreq", "window_s", "step_s")}
-    return {"columns": texts, "labels": plan.labels, "attributes": plan.attributes, **windowing}, arrays
+    return {
+        "columns": texts,
+        "labels": plan.objective.labels,
+        "attributes": plan.attributes,
+        **windowing,
+    }, arrays
 
 
 def _encode_run(run: Run, error: str) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def plan_study(config: StudyConfig) -> StudyPlan:
         with suppress(ComponentError):  # a fault in a component's code fails its runs, and the others go on
             windowings = {base: add_variant_steps(base, variant, causal=causal) for base in windowings}
             for windowing in windowings.values():
-                estimator.check_fit(windowing, datasets[0].plan.labels)
+                estimator.check_fit(windowing, datasets[0].plan.objective)
         rows.append(Row(estimator, [windowings[base] for base in bases], is_reference=False))
     shared = [add_steps(base, config.preprocess, causal=causal) for base in bases]
     rows += [Row(reference, shared, is_reference=True) for reference in task.list_references()]

@@ -15,6 +15,7 @@ from stsenet.data.overview import describe_entries
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.plan import DatasetPlan
 from stsenet.data.windows.windowing import Windowing
+from stsenet.objectives import restore_objective
 from stsenet.splits.splitter import Fold
 from stsenet.splits.within_subject import assign_blocks
 from stsenet.tasks.labelled_settings import LabelledSettings
@@ -58,7 +59,7 @@ class LabelledWindowsTask(Task[LabelledSettings]):
         if self.settings.train.patience:  # refuse now what a fit would refuse later
             for fold in folds:
                 training_rows = plan.metadata.iloc[fold.train]
-                targets = training_rows.target if plan.labels else np.zeros(len(training_rows))
+                targets = training_rows.target if plan.objective.labels else np.zeros(len(training_rows))
                 groups = self._assign_groups(training_rows)
                 split_validation_groups(groups, np.asarray(targets), np.random.default_rng(0))
         return SplitDataset(plan, folds)
@@ -79,7 +80,11 @@ class LabelledWindowsTask(Task[LabelledSettings]):
 
     def get_fingerprint(self, dataset: WindowDataset, fold: Fold) -> Any:
         training_rows = dataset.metadata.iloc[fold.train]
-        return [len(dataset.labels), training_rows.target.to_numpy(), self._assign_groups(training_rows)]
+        return [
+            len(dataset.objective.labels),
+            training_rows.target.to_numpy(),
+            self._assign_groups(training_rows),
+        ]
 
     def count_workload(self, plan: DatasetPlan, fold: Fold) -> tuple[int, int]:
         return len(fold.train), len(fold.test)
@@ -89,7 +94,7 @@ class LabelledWindowsTask(Task[LabelledSettings]):
     ) -> Predictor:
         training_rows = dataset.metadata.iloc[fold.train]
         targets, groups = training_rows.target.to_numpy(), self._assign_groups(training_rows)
-        training_set = TrainingSet(dataset, fold.train, targets, groups, self.get_loss_factory())
+        training_set = TrainingSet(dataset, fold.train, targets, groups)
         return estimator.fit(training_set, context)
 
     def list_removals(self, dataset: WindowDataset) -> list[str]:
@@ -144,4 +149,7 @@ class LabelledWindowsTask(Task[LabelledSettings]):
         metadata = rows.loc[rows.index.repeat(list(map(len, onsets)))].reset_index(drop=True)
         metadata["onset"] = np.concatenate(onsets)
         sources = [(entry.recording, entry.span) for entry in entries]
-        return DatasetPlan("", windowing, sources, metadata, tuple(labels)), [*exclusions, *skipped]
+        return DatasetPlan("", windowing, sources, metadata, restore_objective(labels)), [
+            *exclusions,
+            *skipped,
+        ]

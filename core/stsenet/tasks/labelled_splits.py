@@ -35,7 +35,7 @@ SPLITS = {
         "was in both the training set and the test set.",
     ),
     "within-subject": Split(
-        lambda plan: WithinSubjectSplitter(plan.attributes["folds"], stratify=bool(plan.labels)),
+        lambda plan: WithinSubjectSplitter(plan.attributes["folds"], stratify=bool(plan.objective.labels)),
         lambda metadata: WITHIN_SUBJECT_FOLD_COUNT,
         "Models were evaluated within each subject by cross-validation over {fold_count} contiguous blocks "
         "of time, and windows next to a test block were left out of training.",
@@ -77,7 +77,7 @@ def split_plan(plan: DatasetPlan, filter_reach_s: float = 0) -> list[Fold]:
     folds = [remove_neighbours(metadata, fold, window_s + margin_s) for fold in folds]
     for fold in folds:
         targets = set(metadata.target.iloc[fold.train])
-        absent = [label for index, label in enumerate(plan.labels) if index not in targets]
+        absent = [label for index, label in enumerate(plan.objective.labels) if index not in targets]
         if absent or len(targets) < 2:
             subjects = ", ".join(metadata.subject.iloc[fold.test].unique()[:8])
             lacking = f"no window of the class {absent[0]!r}" if absent else "fewer than two different labels"

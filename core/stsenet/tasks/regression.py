@@ -11,7 +11,6 @@ from stsenet.evaluation.subjects import evaluate_subjects
 from stsenet.report.section import Section
 from stsenet.tasks.labelled import LabelledWindowsTask
 from stsenet.tasks.labelled_plots import plot_predictions
-from stsenet.training.estimator import LossFactory
 from stsenet.training.references import BAND_POWER_DESCRIPTION
 
 MIN_LABEL_RANGE = 1e-7  # the statistics treat differences below 1e-12 as rounding errors
@@ -37,11 +36,6 @@ class RegressionTask(LabelledWindowsTask):
                 f"{MIN_LABEL_RANGE:g}. Give them in a smaller unit, or as logarithms."
             )
         return targets, ()
-
-    def get_loss_factory(self) -> LossFactory:
-        from stsenet.training.losses import create_squared_error
-
-        return create_squared_error
 
     def tabulate_predictions(self, dataset: DatasetRecord, result: RunResult) -> pd.DataFrame:
         labels = dataset.metadata.target.to_numpy()[result.indices]

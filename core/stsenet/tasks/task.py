@@ -13,7 +13,7 @@ from stsenet.evaluation.records import DatasetRecord, RunResult, StudyRecord
 from stsenet.report.section import Section
 from stsenet.splits.splitter import Fold
 from stsenet.tasks.settings import TaskSettings
-from stsenet.training.estimator import Estimator, FitContext, LossFactory, Predictor
+from stsenet.training.estimator import Estimator, FitContext, Predictor
 
 SettingsType = TypeVar("SettingsType", bound=TaskSettings)
 VALIDATION_BLOCK_COUNT = 10
@@ -74,12 +74,6 @@ class Task(ABC, Generic[SettingsType]):
     @abstractmethod
     def get_fingerprint(self, dataset: WindowDataset, fold: Fold) -> Any:
         """Return the settings and metadata that decide a fold's result, as JSON data and numeric arrays."""
-
-    def get_loss_factory(self) -> LossFactory:
-        """Return the factory of the loss that `loss_description` describes."""
-        from stsenet.training.losses import create_cross_entropy
-
-        return create_cross_entropy
 
     @abstractmethod
     def count_workload(self, plan: DatasetPlan, fold: Fold) -> tuple[int, int]:

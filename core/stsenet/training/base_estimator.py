@@ -1,7 +1,6 @@
 """What the estimators of all variants share."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from stsenet.data.signals.scaling import fit_spatial, measure_amplitude
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
+from stsenet.objectives import Objective
 from stsenet.registry.digest import compute_variant_digest
 from stsenet.registry.variants import Variant
 from stsenet.training.estimator import Estimator, TrainingSet
@@ -62,11 +62,11 @@ class VariantEstimator(Estimator):
         ]
 
     @abstractmethod
-    def check_fit(self, windowing: Windowing, labels: Sequence[Any]) -> None:
-        """Raise ``ValueError`` if no model can be built for such windows. Regression has no `labels`."""
+    def check_fit(self, windowing: Windowing, objective: Objective) -> None:
+        """Raise ``ValueError`` if no model can be built for such windows."""
 
     @abstractmethod
-    def measure_pace(self, windowing: Windowing, labels: Sequence[Any], batch_size: int, device: str) -> Pace:
+    def measure_pace(self, windowing: Windowing, objective: Objective, batch_size: int, device: str) -> Pace:
         """Time the model on `batch_size` windows of noise."""
 
     @abstractmethod
@@ -103,12 +103,12 @@ class _WindowReader:
         return np.array(self._windows[key])
 
 
-def create_noise_dataset(windowing: Windowing, labels: Sequence[Any], window_count: int) -> WindowDataset:
+def create_noise_dataset(windowing: Windowing, objective: Objective, window_count: int) -> WindowDataset:
     """Return white noise in the format of `windowing`, with targets that cycle through the classes."""
     shape = window_count, len(windowing.output_channels), windowing.n_times
     windows = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-    metadata = pd.DataFrame({"target": np.arange(window_count) % (len(labels) or 2)})
-    return WindowDataset(windows, metadata, windowing.sfreq, tuple(labels), windowing)
+    metadata = pd.DataFrame({"target": np.arange(window_count) % max(2, len(objective.output_names))})
+    return WindowDataset(windows, metadata, windowing.sfreq, objective, windowing)
 
 
 def create_model_spec(dataset: WindowDataset) -> ModelSpec:
@@ -116,4 +116,4 @@ def create_model_spec(dataset: WindowDataset) -> ModelSpec:
     channel_count, n_times = dataset.window_shape
     numbered = (f"CH{index + 1}" for index in range(channel_count))
     channels = dataset.windowing.output_channels if dataset.windowing else numbered
-    return ModelSpec(tuple(channels), n_times, dataset.sfreq, len(dataset.labels) or 1)
+    return ModelSpec(tuple(channels), n_times, dataset.sfreq, len(dataset.objective.output_names))

@@ -76,7 +76,7 @@ def create_batch_source(
     Parameters
     ----------
     dataset : WindowDataset
-        Its `labels` tell whether `targets` are class indices or numbers.
+        Its objective gives the type of `targets`.
     indices, targets : numpy.ndarray of shape (n,)
         The dataset's index and the target of each row of the source.
     batch_size : int
@@ -84,8 +84,7 @@ def create_batch_source(
     device : torch.device
         Where the batches are needed.
     """
-    dtype = torch.long if dataset.labels else torch.get_default_dtype()
-    device_targets = torch.tensor(targets, dtype=dtype).to(device)
+    device_targets = torch.tensor(targets.astype(dataset.objective.target_dtype).tolist()).to(device)
     byte_count = 4 * len(indices) * math.prod(dataset.window_shape)
     if device.type != "cuda" or byte_count > RESIDENT_FRACTION * torch.cuda.mem_get_info(device)[0]:
         return StreamedSource(dataset, indices, device_targets, batch_size)

@@ -3,17 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from stsenet.data.windows.dataset import WindowDataset
-
-if TYPE_CHECKING:
-    from torch import nn
-
-LossFactory = Callable[[np.ndarray], "nn.Module"]
-"""Training targets -> a module from (outputs, targets) to a scalar loss."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +21,12 @@ class TrainingSet:
     indices, targets, groups : numpy.ndarray of shape (n,)
         The training windows; the class index or number of each; and the group, such as the subject, that
         a validation split keeps whole.
-    create_loss : callable
-        The task's loss.
     """
 
     dataset: WindowDataset
     indices: np.ndarray
     targets: np.ndarray
     groups: np.ndarray
-    create_loss: LossFactory
 
 
 def ignore_progress(fraction: float) -> None:
@@ -59,7 +50,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
-        """Return (len(indices), labels) probabilities or, for regression, (len(indices), 1) values."""
+        """Return (len(indices), outputs) values, as the objective names them."""
 
     @abstractmethod
     def get_details(self) -> dict[str, Any]:

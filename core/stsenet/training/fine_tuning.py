@@ -12,6 +12,7 @@ from torch import nn
 from stsenet.data.windows.windowing import Windowing
 from stsenet.errors import suggest_choice
 from stsenet.model.trained import TrainedModel, TrainedModule
+from stsenet.objectives import Classes, Objective
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,21 +67,22 @@ class FineTuning:
             )
 
     def create_model(
-        self, create_untrained: Callable[[Sequence[Any]], TrainedModel], labels: Sequence[Any]
+        self, create_untrained: Callable[[Objective], TrainedModel], objective: Objective
     ) -> TrainedModel:
-        """Copy the initial model. If `labels` differ from its own, the last layer is new.
+        """Copy the initial model. If `objective` differs from its own, the last layer is new.
 
         Parameters
         ----------
         create_untrained : callable
-            Constructs an untrained model for the given labels.
-        labels : sequence
-            The class names. Empty for regression.
+            Constructs an untrained model for the given objective.
+        objective : Objective
         """
-        model, initial_state = create_untrained(labels), self.initial_model.state_dict()
+        model, initial_state = create_untrained(objective), self.initial_model.state_dict()
         state, new_keys = model.state_dict(), set()
-        if list(labels) != self.initial_model.labels:  # the last layer is what grows with the classes
-            wider_state = create_untrained(range((len(labels) or 1) + 1)).state_dict()
+        if objective != self.initial_model.objective:  # the last layer is what grows with the classes
+            wider_state = create_untrained(
+                Classes(tuple(range(len(objective.output_names) + 1)))
+            ).state_dict()
             new_keys = {key for key, tensor in state.items() if tensor.shape != wider_state[key].shape}
         for key in state.keys() - new_keys:
             if key not in initial_state or initial_state[key].shape != state[key].shape:
@@ -95,7 +97,7 @@ class FineTuning:
             if any(key.startswith(paths[get_stages(model)[name]]) for key in new_keys):
                 raise ValueError(
                     f"The stage {name} cannot be frozen: it needs a new last layer, because the labels "
-                    f"{list(labels)} differ from the initial model's, {self.initial_model.labels}."
+                    f"{model.labels} differ from the initial model's, {self.initial_model.labels}."
                 )
         if "head" in self.frozen_stages:
             model.target_mean = self.initial_model.target_mean

@@ -13,7 +13,6 @@ from stsenet.training.estimator import Estimator, FitContext, Predictor, Trainin
 
 BAND_EDGES_HZ = (1, 4, 8, 13, 30, 45)
 BAND_POWER_DESCRIPTION = "each channel's log Welch power in five bands from 1 to 45 Hz"
-RIDGE_ALPHAS = np.logspace(-2, 5, 15)
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,7 @@ class Chance(Estimator):
     name = fingerprint = CHANCE
 
     def fit(self, training_set: TrainingSet, context: FitContext) -> Predictor:
-        class_count = len(training_set.dataset.labels)
-        output = np.full(class_count, 1 / class_count) if class_count else training_set.targets.mean()
+        output = training_set.dataset.objective.compute_chance_output(training_set.targets)
         return FunctionPredictor(lambda dataset, indices: np.tile(output, (len(indices), 1)))
 
 
@@ -47,21 +45,15 @@ class BandPower(Estimator):
     name = fingerprint = "band-power"
 
     def fit(self, training_set: TrainingSet, context: FitContext) -> Predictor:
-        from sklearn.linear_model import LogisticRegression, RidgeCV
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
-        is_categorical = bool(training_set.dataset.labels)
-        linear = (
-            LogisticRegression(class_weight="balanced", max_iter=2000)
-            if is_categorical
-            else RidgeCV(RIDGE_ALPHAS)
-        )
+        objective = training_set.dataset.objective
+        linear = objective.create_linear_model()
         model = make_pipeline(StandardScaler(), linear)
         model.fit(_compute_features(training_set.dataset, training_set.indices), training_set.targets)
-        predict = model.predict_proba if is_categorical else model.predict
         return FunctionPredictor(
-            lambda dataset, indices: predict(_compute_features(dataset, indices)).reshape(len(indices), -1),
+            lambda dataset, indices: objective.predict_with(model, _compute_features(dataset, indices)),
             linear.coef_.size + np.size(linear.intercept_),
         )
 

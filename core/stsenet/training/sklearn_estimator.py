@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +11,9 @@ from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.windowing import Windowing
 from stsenet.memory import get_available_memory
 from stsenet.model.assembly import build_model
+from stsenet.objectives import Objective
 from stsenet.training.base_estimator import Pace, VariantEstimator, create_model_spec, create_noise_dataset
 from stsenet.training.estimator import FitContext, Predictor, TrainingSet
-from stsenet.training.losses import create_squared_error
 from stsenet.training.scope import FitScope
 
 COPY_FACTOR = 6
@@ -27,19 +26,13 @@ class SklearnPredictor(Predictor):
 
     estimator: Any
     unmixing: np.ndarray | None
-    class_count: int
+    objective: Objective
     seed: int
 
     def predict(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
-        scope, outputs, start = FitScope(self.seed, "cpu"), np.zeros((len(indices), self.class_count or 1)), 0
-        for block in dataset.iterate_blocks(indices):
-            inputs, block_outputs = _unmix(block, self.unmixing), outputs[start : start + len(block)]
-            with scope:
-                if self.class_count:  # a class without training windows has no column
-                    block_outputs[:, self.estimator.classes_] = self.estimator.predict_proba(inputs)
-                else:
-                    block_outputs[:, 0] = np.ravel(self.estimator.predict(inputs))
-            start += len(block)
+        with FitScope(self.seed, "cpu"):
+            blocks = (_unmix(block, self.unmixing) for block in dataset.iterate_blocks(indices))
+            outputs = np.concatenate([self.objective.predict_with(self.estimator, block) for block in blocks])
         if not np.isfinite(outputs).all():
             raise ValueError(f"{type(self.estimator).__name__} predicts values that are not finite.")
         return outputs
@@ -70,21 +63,23 @@ class SklearnEstimator(VariantEstimator):
         with FitScope(context.seed, "cpu"):
             estimator = self._build_estimator(dataset, unmixing)
             estimator.fit(
-                windows, targets, **(_balance_classes(estimator, targets) if dataset.labels else {})
+                windows,
+                targets,
+                **_pass_weights(estimator, dataset.objective.compute_sample_weights(targets)),
             )
         context.report_progress(1.0)
-        return SklearnPredictor(estimator, unmixing, len(dataset.labels), context.seed)
+        return SklearnPredictor(estimator, unmixing, dataset.objective, context.seed)
 
-    def check_fit(self, windowing: Windowing, labels: Sequence[Any]) -> None:
+    def check_fit(self, windowing: Windowing, objective: Objective) -> None:
         with FitScope(0, "cpu"):
-            self._build_estimator(create_noise_dataset(windowing, labels, 0))
+            self._build_estimator(create_noise_dataset(windowing, objective, 0))
 
-    def measure_pace(self, windowing: Windowing, labels: Sequence[Any], batch_size: int, device: str) -> Pace:
-        window_count = max(batch_size, 10 * (len(labels) or 1))  # enough for an inner cross-validation
-        dataset, rows = create_noise_dataset(windowing, labels, window_count), np.arange(window_count)
-        training_set = TrainingSet(
-            dataset, rows, dataset.metadata.target.to_numpy(), rows, create_squared_error
-        )
+    def measure_pace(self, windowing: Windowing, objective: Objective, batch_size: int, device: str) -> Pace:
+        window_count = max(
+            batch_size, 10 * len(objective.output_names)
+        )  # enough for an inner cross-validation
+        dataset, rows = create_noise_dataset(windowing, objective, window_count), np.arange(window_count)
+        training_set = TrainingSet(dataset, rows, dataset.metadata.target.to_numpy(), rows)
         for _ in range(2):  # the first pass imports libraries
             start = time.perf_counter()
             predictor = replace(self, ica=False).fit(training_set, FitContext(0))
@@ -103,7 +98,7 @@ class SklearnEstimator(VariantEstimator):
         spec = create_model_spec(dataset)
         if unmixing is not None:
             spec = replace(spec, channels=tuple(f"IC{index + 1}" for index in range(len(unmixing))))
-        estimator, method = build_model(self.variant, spec), "predict_proba" if dataset.labels else "predict"
+        estimator, method = build_model(self.variant, spec), dataset.objective.predict_method
         if not hasattr(estimator, method):
             raise ValueError(
                 f"{self.name} builds a {type(estimator).__name__}, which has no method {method}."
@@ -124,12 +119,12 @@ def _find_last_step(estimator: Any) -> tuple[str, Any]:
     return prefix, estimator
 
 
-def _balance_classes(estimator: Any, targets: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the arguments of `fit` that weigh the classes equally, unless the estimator sets weights."""
-    from sklearn.utils.class_weight import compute_sample_weight
+def _pass_weights(estimator: Any, weights: np.ndarray | None) -> dict[str, np.ndarray]:
+    """Return the arguments of `fit` that apply `weights`, unless the estimator sets its own."""
     from sklearn.utils.validation import has_fit_parameter
 
     prefix, last_step = _find_last_step(estimator)
-    if getattr(last_step, "class_weight", None) is None and has_fit_parameter(last_step, "sample_weight"):
-        return {f"{prefix}sample_weight": compute_sample_weight("balanced", targets)}
+    is_unweighted = getattr(last_step, "class_weight", None) is None
+    if weights is not None and is_unweighted and has_fit_parameter(last_step, "sample_weight"):
+        return {f"{prefix}sample_weight": weights}
     return {}

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +17,13 @@ from stsenet.model.network import count_parameters, use_eval_mode
 from stsenet.model.probe import check_stage_shapes
 from stsenet.model.response import measure_response
 from stsenet.model.trained import TrainedModel, TrainedNetwork, create_trained_model
+from stsenet.objectives import Objective
 from stsenet.stages import Stage
 from stsenet.training.base_estimator import Pace, VariantEstimator, create_noise_dataset
 from stsenet.training.batches import BatchSource, create_batch_source, split_batches
 from stsenet.training.estimator import FitContext, Predictor, TrainingSet
 from stsenet.training.feature_cache import MAX_CACHE_BYTES, cache_features
 from stsenet.training.fine_tuning import FineTuning, freeze_stages
-from stsenet.training.losses import create_cross_entropy, create_squared_error
 from stsenet.training.replay import CHECKED_STEPS, WARM_UP_STEPS
 from stsenet.training.scope import FitScope
 from stsenet.training.trainer import History, Trainer
@@ -42,7 +42,10 @@ class TorchPredictor(Predictor):
         self.model, self.history, self.seed, self.device = model, history, seed, device
 
     def predict(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
-        scope, outputs = FitScope(self.seed, self.device), [np.empty((0, len(self.model.labels) or 1))]
+        scope, outputs = (
+            FitScope(self.seed, self.device),
+            [np.empty((0, len(self.model.objective.output_names)))],
+        )
         for block in dataset.iterate_blocks(indices):
             with scope:
                 outputs.append(self.model.predict_outputs(block))
@@ -69,8 +72,7 @@ class TorchEstimator(VariantEstimator):
         rows, validation_rows = self._split_rows(training_set, rng)
         spatial = None if self.fine_tuning else self._fit_spatial(training_set, context.seed)
         options = {"amplitude_uv": self._measure_amplitude(training_set)}
-        if not dataset.labels:
-            options |= {"target_mean": float(targets.mean()), "target_scale": float(targets.std()) or 1.0}
+        options["target_mean"], options["target_scale"] = dataset.objective.measure_targets(targets)
 
         with scope:
             model = self._create_model(dataset, spatial, options)
@@ -82,7 +84,7 @@ class TorchEstimator(VariantEstimator):
                 groups=training_set.groups[rows],
                 skipped_stages=self.fine_tuning.list_fitted_stages() if self.fine_tuning else (),
             )
-            loss = training_set.create_loss(targets[rows]).to(scope.device)
+            loss = dataset.objective.create_loss(targets[rows]).to(scope.device)
         with freeze_stages(model, self.fine_tuning.frozen_stages if self.fine_tuning else ()):
             with scope:
                 module, source = cache_features(model, source, self.settings.batch_size)
@@ -93,14 +95,13 @@ class TorchEstimator(VariantEstimator):
         model.checks_unit = True
         return TorchPredictor(model.eval(), history, context.seed, context.device)
 
-    def check_fit(self, windowing: Windowing, labels: Sequence[Any]) -> None:
+    def check_fit(self, windowing: Windowing, objective: Objective) -> None:
         with FitScope(0, "cpu"):
-            self._create_model(create_noise_dataset(windowing, labels, 0), None, {"amplitude_uv": None})
+            self._create_model(create_noise_dataset(windowing, objective, 0), None, {"amplitude_uv": None})
 
-    def measure_pace(self, windowing: Windowing, labels: Sequence[Any], batch_size: int, device: str) -> Pace:
-        dataset, scope = create_noise_dataset(windowing, labels, batch_size), FitScope(0, device)
+    def measure_pace(self, windowing: Windowing, objective: Objective, batch_size: int, device: str) -> Pace:
+        dataset, scope = create_noise_dataset(windowing, objective, batch_size), FitScope(0, device)
         rows, targets = np.arange(batch_size), dataset.metadata.target.to_numpy()
-        create_loss = create_cross_entropy if labels else create_squared_error
         step_count = 3 + (WARM_UP_STEPS + CHECKED_STEPS) * (scope.device.type == "cuda")
         settings = self.settings.model_copy(
             update={"epochs": step_count, "batch_size": batch_size, "lr": 0.0}
@@ -110,7 +111,7 @@ class TorchEstimator(VariantEstimator):
             _check_outputs(model.to(scope.device))
             source = create_batch_source(dataset, rows, targets, batch_size, scope.device)
             module, source = cache_features(model, source, batch_size)
-            loss = create_loss(targets).to(scope.device)
+            loss = objective.create_loss(targets).to(scope.device)
 
         timestamps: list[float] = []
 
@@ -148,8 +149,8 @@ class TorchEstimator(VariantEstimator):
         rows = np.arange(len(training_set.indices))
         if self.settings.patience is None:
             return rows, None
-        classes = training_set.targets if training_set.dataset.labels else np.zeros(len(rows))
-        is_validation = split_validation_groups(training_set.groups, classes, rng)
+        strata = training_set.dataset.objective.stratify(training_set.targets)
+        is_validation = split_validation_groups(training_set.groups, strata, rng)
         return rows[~is_validation], rows[is_validation]
 
     def _create_model(
@@ -163,15 +164,15 @@ class TorchEstimator(VariantEstimator):
         elif spatial is None:
             spatial = np.eye(channel_count)
 
-        def create_untrained(labels: Sequence[Any]) -> TrainedModel:
+        def create_untrained(objective: Objective) -> TrainedModel:
             return create_trained_model(
-                self.variant, spatial, dataset.sfreq, labels, dataset.windowing, n_times=n_times, **options
+                self.variant, spatial, dataset.sfreq, objective, dataset.windowing, n_times=n_times, **options
             )
 
         if self.fine_tuning:
-            model = self.fine_tuning.create_model(create_untrained, dataset.labels)
+            model = self.fine_tuning.create_model(create_untrained, dataset.objective)
         else:
-            model = create_untrained(dataset.labels)
+            model = create_untrained(dataset.objective)
         if isinstance(model, TrainedNetwork):
             model.frontend.require_length(n_times)
         return model.train()
@@ -189,7 +190,7 @@ class TorchEstimator(VariantEstimator):
         self, model: TrainedModel, source: BatchSource, rows: np.ndarray
     ) -> Iterator[tuple[Tensor, Tensor]]:
         for inputs, targets in source.iterate_batches(split_batches(rows, self.settings.batch_size)):
-            yield inputs, targets if model.labels else (targets - model.target_mean) / model.target_scale
+            yield inputs, ((targets - model.target_mean) / model.target_scale).to(targets.dtype)
 
 
 def _describe_matrices(model: TrainedNetwork) -> dict[str, Any]:
@@ -209,7 +210,7 @@ def _check_outputs(model: TrainedModel) -> None:
         return
     with use_eval_mode(model):
         outputs = model(torch.randn(2, model.spatial.shape[1], model.n_times).to(model.spatial))
-    expected_shape = (2, len(model.labels) or 1)
+    expected_shape = (2, len(model.objective.output_names))
     if (shape := getattr(outputs, "shape", type(outputs).__name__)) != expected_shape:
         raise ValueError(
             f"{model.variant.name} returns {shape} for 2 windows, and not {expected_shape} logits."

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import build_model
 from stsenet.model.trained import TrainedModel
+from stsenet.objectives import Objective
 from stsenet.registry.variants import Variant
 from stsenet.training.base_estimator import Pace, VariantEstimator, create_model_spec, create_noise_dataset
 from stsenet.training.estimator import FitContext, Predictor, TrainingSet
@@ -72,13 +73,13 @@ class WholeModelEstimator(VariantEstimator):
     def fit(self, training_set: TrainingSet, context: FitContext) -> Predictor:
         return self._select_estimator(create_model_spec(training_set.dataset)).fit(training_set, context)
 
-    def check_fit(self, windowing: Windowing, labels: Sequence[Any]) -> None:
-        spec = create_model_spec(create_noise_dataset(windowing, labels, 0))
-        self._select_estimator(spec).check_fit(windowing, labels)
+    def check_fit(self, windowing: Windowing, objective: Objective) -> None:
+        spec = create_model_spec(create_noise_dataset(windowing, objective, 0))
+        self._select_estimator(spec).check_fit(windowing, objective)
 
-    def measure_pace(self, windowing: Windowing, labels: Sequence[Any], batch_size: int, device: str) -> Pace:
-        spec = create_model_spec(create_noise_dataset(windowing, labels, 0))
-        return self._select_estimator(spec).measure_pace(windowing, labels, batch_size, device)
+    def measure_pace(self, windowing: Windowing, objective: Objective, batch_size: int, device: str) -> Pace:
+        spec = create_model_spec(create_noise_dataset(windowing, objective, 0))
+        return self._select_estimator(spec).measure_pace(windowing, objective, batch_size, device)
 
     def estimate_memory(self, dataset: WindowDataset) -> int:
         return self._typical_estimator.estimate_memory(dataset)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stsenet.data.windows.windowing import Windowing
+from stsenet.objectives import Objective
 
 BLOCK_VALUES = 2_000_000
 
@@ -22,13 +23,11 @@ class WindowDataset:
     source : pathlib.Path or numpy.ndarray
         The windows, or the ``.npy`` file that holds them. With a file, the dataset pickles without samples.
     metadata : pandas.DataFrame
-        A row for each window, with the columns ``subject``, ``session``, ``path``, ``onset`` (seconds from
-        the start of the file) and ``target`` (an index into `labels`, or a number for regression).
-        A task may add columns.
+        The window table, as `Splitter.split` describes it.
     sfreq : float
         The sampling rate, in Hz.
-    labels : tuple
-        The class names. Empty for regression.
+    objective : Objective
+        What the targets are.
     windowing : Windowing or None
         How the windows were cut and preprocessed. None for arrays that a caller supplied.
     attributes : mapping
@@ -40,7 +39,7 @@ class WindowDataset:
     source: Path | np.ndarray
     metadata: pd.DataFrame
     sfreq: float
-    labels: tuple[Any, ...]
+    objective: Objective
     windowing: Windowing | None = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
     digest: str = ""

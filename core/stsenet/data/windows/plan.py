@@ -8,6 +8,7 @@ import pandas as pd
 
 from stsenet.data.signals.recording import Recording, Span
 from stsenet.data.windows.windowing import Windowing
+from stsenet.objectives import Objective
 
 Source = tuple[Recording, Span | None]
 
@@ -24,7 +25,7 @@ class DatasetPlan:
         The channels, rate and window length, without preprocessing: each variant adds its own steps.
     sources : sequence of (Recording, span or None)
         What to cut, in the order of `metadata`.
-    metadata, labels, attributes
+    metadata, objective, attributes
         As in `WindowDataset`.
     """
 
@@ -32,5 +33,5 @@ class DatasetPlan:
     windowing: Windowing
     sources: Sequence[Source]
     metadata: pd.DataFrame
-    labels: tuple[str, ...]
+    objective: Objective
     attributes: Mapping[str, Any] = field(default_factory=dict)

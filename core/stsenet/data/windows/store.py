@@ -49,5 +49,5 @@ def write_dataset(
                 report_windows(len(windows))
     assert window_count == shape[0], "the windows must be those that the headers promised"
     return WindowDataset(
-        path, plan.metadata, windowing.sfreq, plan.labels, windowing, plan.attributes, digest.hexdigest()
+        path, plan.metadata, windowing.sfreq, plan.objective, windowing, plan.attributes, digest.hexdigest()
     )

@@ -14,6 +14,7 @@ from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.plan import DatasetPlan
 from stsenet.evaluation.evaluation import Evaluation
 from stsenet.evaluation.records import DatasetRecord, RunResult, StudyRecord
+from stsenet.objectives import Classes
 from stsenet.report.section import Section
 from stsenet.seizures.controls import estimate_control_hours
 from stsenet.seizures.fitting import FittedFold, fit_seizure_fold
@@ -50,7 +51,7 @@ class AlarmPredictor(Predictor):
     def __post_init__(self) -> None:
         self.model = self.predictor.model
         if self.model is not None:
-            self.model.alarm = asdict(self.fitted.rule)
+            self.model.postprocessor = {"alarm": asdict(self.fitted.rule)}
 
     def predict(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
         return self.predictor.predict(dataset, indices)
@@ -141,7 +142,7 @@ class SeizurePredictionTask(Task[SeizureSettings]):
 
         def fit_model(indices: np.ndarray, targets: np.ndarray) -> Scorer:
             groups = assign_blocks(targets, VALIDATION_BLOCK_COUNT)
-            training_set = TrainingSet(dataset, indices, targets, groups, self.get_loss_factory())
+            training_set = TrainingSet(dataset, indices, targets, groups)
             predictor = estimator.fit(training_set, replace(context, report_progress=report_progress))
             predictors.append(predictor)
             return lambda scored: predictor.predict(dataset, scored)[:, 1].astype(np.float32)
@@ -194,4 +195,4 @@ class SeizurePredictionTask(Task[SeizureSettings]):
             targets[labels.select_preictal(lead, labels.protocol.shortest_min)] = 1
         metadata["target"] = targets
         sources = [(recording, None) for recording in patient.recordings]
-        return DatasetPlan(patient.name, windowing, sources, metadata, CLASS_NAMES, attributes)
+        return DatasetPlan(patient.name, windowing, sources, metadata, Classes(CLASS_NAMES), attributes)
