@@ -69,6 +69,16 @@ def fold_column(column: str) -> str:
     return re.sub(r"[\s_-]", "", column.lower())
 
 
+def split_header(line: str, required: Sequence[str] = ()) -> tuple[str, list[str]]:
+    """Return the first delimiter that splits `line` into cells with the `required` ones, and the cells."""
+    for delimiter in "\t;,|":
+        raw_cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+        cells = [_clean_cell(cell) for cell in raw_cells]
+        if len(cells) > 1 and set(required) <= set(map(str.lower, cells)):
+            break
+    return delimiter, cells
+
+
 def _clean_cell(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).strip(" \t\n\0\xa0\u200b\ufeff")
 
@@ -79,11 +89,9 @@ def _read_delimited(path: Path, required: Sequence[str]) -> tuple[list[str], Ite
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     for index, line in enumerate(lines[:MAX_TITLE_ROWS]):
-        for delimiter in "\t,;|":
-            cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-            columns = [_clean_cell(cell).lower() for cell in cells]
-            if set(required) <= set(columns) and (len(columns) > 1 or delimiter == "|"):
-                return columns, _parse_records(path, lines, index + 1, delimiter, len(columns))
+        delimiter, cells = split_header(line, required)
+        if set(required) <= set(columns := [cell.lower() for cell in cells]):
+            return columns, _parse_records(path, lines, index + 1, delimiter, len(columns))
     raise ValueError(
         f"{path} needs a header with the columns {', '.join(required)}, separated by commas, semicolons "
         f"or tabs. Its first line is {lines[0].rstrip()[:100]!r}."

@@ -19,7 +19,7 @@ from stsenet.data.io.readers.arrays import (
     require_rate,
 )
 from stsenet.data.io.readers.timestamps import TIME_LABEL, interpret_timestamps
-from stsenet.data.io.tabular import ISO_TIME
+from stsenet.data.io.tabular import ISO_TIME, split_header
 from stsenet.interfaces.reader import Contents, Gap, Signal
 
 SUFFIXES = (".csv", ".tsv", ".txt")
@@ -50,7 +50,7 @@ def read_text(name: str, path: Path, sfreq: float | None) -> Contents:
         sfreq = float(stated_rate[1]) or sfreq  # the caller compares it with the requested rate
     values = get_epochs()[0]
     if columns.labels:
-        headers = [_split_header(header) for header in columns.labels]
+        headers = [_split_unit(header) for header in columns.labels]
         times = [row for row, (label, _) in enumerate(headers) if TIME_LABEL.fullmatch(label)]
     else:
         headers = [(signal.label, "") for signal in create_signals(len(values), 1)]
@@ -92,10 +92,9 @@ def _load_columns(name: str, path: Path) -> _Columns:
         body = [index for index, line in enumerate(lines) if line and line[0] not in "#%"]
         if len(body) < 2:
             raise ValueError("it has fewer than two rows")
-        first_line = lines[body[0]]
-        separator = next((each for each in "\t;," if each in first_line), r"\s+")
-        if separator == r"\s+" and len(lines[body[1]].split()) == 1:
-            separator = ";"  # one column, whose header may hold spaces
+        separator, cells = split_header(lines[body[0]])
+        if len(cells) == 1 and len(lines[body[1]].split()) > 1:
+            separator = r"\s+"
         has_decimal_commas = separator != "," and any("," in lines[index] for index in body[1:])
         read = partial(
             pd.read_csv, path, sep=separator, header=None, skipinitialspace=True, encoding="utf-8-sig"
@@ -146,7 +145,7 @@ def _get_epochs(name: str, get_columns: Callable[[], _Columns]) -> np.ndarray:
     return columns.values[None] if columns.labels else orient_array(name, columns.values)
 
 
-def _split_header(header: str) -> tuple[str, str]:
+def _split_unit(header: str) -> tuple[str, str]:
     """Split "Fp1 (uV)" into its label and its unit."""
     match = _UNIT_SUFFIX.fullmatch(header)
     return (match[1], match[2] or match[3]) if match else (header, "")
