@@ -88,11 +88,11 @@ def test_any_unit_works_if_it_stays_the_same(classifier, variant):
     assert random_state.equal(torch.get_rng_state())
 
 
-def test_a_scikit_learn_variant_is_pickled_and_not_saved(tmp_path):
+def test_a_scikit_learn_variant_is_pickled_and_saved(tmp_path):
     fitted = stsenet.Classifier("riemann").fit(create_epochs())
     assert (pickle.loads(pickle.dumps(fitted)).predict(create_epochs()) == Y).all()
-    with pytest.raises(ValueError, match="pickle"):
-        stsenet.save(fitted, tmp_path)
+    stsenet.save(fitted, tmp_path)
+    assert (stsenet.load(tmp_path).predict(create_epochs()) == Y).all()
 
 
 def test_a_loaded_model_treats_epochs_as_the_classifier_does(classifier, tmp_path):

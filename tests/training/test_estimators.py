@@ -82,7 +82,7 @@ def test_every_kind_of_variant_classifies_and_regresses(variant, device):
     assert np.allclose(probabilities.sum(1), 1)
     assert (probabilities.argmax(1) == test_set.targets).mean() > 0.8
     assert json.loads(json.dumps(predictor.get_details()))["parameters"] > 0
-    assert (predictor.model is None) == (variant["name"] == "sklearnpower")
+    assert predictor.model.labels == ["a", "b", "c"]
 
     test_set = create_training_set((), seed=1)
     values = predict_all(fit_variant(variant, create_training_set(()), **options), test_set)

@@ -43,11 +43,15 @@ class Model:
     ----------
     preprocess : tuple of dict
         Steps that a study applies to the continuous signal for this model, written as in YAML.
+    fitted_types : tuple of type
+        The classes of the objects that an estimator's ``fit`` creates and keeps. A saved model may hold
+        those, the classes among the estimator's parameters, and scikit-learn's trees and label encoders.
     skipped_checks : tuple of str
         The names of the conformance checks that do not apply to this component.
     """
 
     preprocess: tuple[dict[str, Any], ...] = ()
+    fitted_types: tuple[type, ...] = ()
     skipped_checks: tuple[str, ...] = ()
 
     def __init__(self, spec: ModelSpec) -> None:

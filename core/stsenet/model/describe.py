@@ -23,6 +23,7 @@ from stsenet.model.probe import (
     list_stage_modules,
 )
 from stsenet.model.saving import is_variant, open_model
+from stsenet.model.trained import TrainedEstimator
 from stsenet.registry.parts import Part
 from stsenet.registry.variants import Variant, resolve_steps, resolve_variant
 
@@ -88,9 +89,8 @@ def _list_channels(n_chans: int, names: Sequence[str] | None) -> tuple[str, ...]
 def _describe_instance(model: Any, window_s: float | None) -> dict[str, Any]:
     windowing = getattr(model, "windowing", None)
     if not isinstance(model, FrontEnd | Network):  # a trained outside model takes one window length
-        return _collect_facts(
-            model.variant, model.module, windowing, len(model.spatial), model.n_times, model.sfreq
-        )
+        built = model.estimator if isinstance(model, TrainedEstimator) else model.module
+        return _collect_facts(model.variant, built, windowing, len(model.spatial), model.n_times, model.sfreq)
     frontend = get_frontend(model)
     n_times = round((window_s or getattr(windowing, "window_s", DEFAULT_WINDOW_S)) * frontend.sfreq)
     return _collect_facts(frontend.variant, model, windowing, frontend.n_chans, n_times, frontend.sfreq)

@@ -10,7 +10,7 @@ from torch import Tensor
 from stsenet.data.windows.windowing import Windowing
 from stsenet.model.frontend import FrontEnd
 from stsenet.model.network import Network, get_frontend
-from stsenet.model.trained import TrainedModel, create_trained_model
+from stsenet.model.trained import TrainedEstimator, TrainedModel, create_trained_model
 from stsenet.objectives import restore_objective
 from stsenet.registry.variants import resolve_variant
 
@@ -19,12 +19,20 @@ FORMAT = 3
 AnyModel = FrontEnd | Network | TrainedModel
 
 
-def describe_model(model: AnyModel) -> dict[str, Any]:
-    """Return all that `create_model` needs beside the tensors, as JSON data."""
+def describe_model(model: AnyModel, state: dict[str, Tensor]) -> dict[str, Any]:
+    """Return all that `create_model` needs beside `state`, as JSON data. An estimator adds to `state`."""
     owner = model if isinstance(model, TrainedModel) else get_frontend(model)
     description = {"variant": {"name": owner.variant.name, **owner.variant.to_dict()}, "sfreq": owner.sfreq}
     if not isinstance(model, TrainedModel):
         return description | {"n_chans": owner.n_chans, "n_outputs": getattr(model, "n_outputs", None)}
+    if isinstance(model, TrainedEstimator):
+        try:
+            description["estimator"] = _create_codec(model, state).encode(model.estimator)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(
+                f"{model.variant.name} cannot be saved: {error}. Its plugin must keep the fitted state in "
+                "arrays, numbers, strings, lists, dicts and objects of the classes in `fitted_types`."
+            ) from error
     return description | {
         "n_chans": len(model.spatial),
         "n_outputs": len(model.objective.output_names),
@@ -40,7 +48,7 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
 
 
 def create_model(description: dict[str, Any], state: dict[str, Tensor]) -> AnyModel:
-    """Construct the model that `state` fits.
+    """Construct the model that `state` fits. An estimator's arrays are taken out of `state`.
 
     Raises
     ------
@@ -68,7 +76,19 @@ def create_model(description: dict[str, Any], state: dict[str, Tensor]) -> AnyMo
     )
     model.input = replace(model.input, from_arrays=description["from_arrays"])
     model.postprocessor, model.checks_unit = dict(description["postprocessor"]), True
+    if isinstance(model, TrainedEstimator):
+        estimator = _create_codec(model, state).decode(description["estimator"])
+        if type(estimator) is not type(model.estimator):
+            raise ValueError(f"{variant.name} builds another kind of estimator than the one that was saved.")
+        model.estimator = estimator
     return model
+
+
+def _create_codec(model: TrainedEstimator, state: dict[str, Tensor]) -> Any:
+    from stsenet.model.estimator_state import EstimatorCodec  # imports scikit-learn
+
+    assert model.variant.model
+    return EstimatorCodec(model.estimator, model.variant.model.factory.fitted_types, state)
 
 
 def _derive_format_2_keys(spatial: Tensor, windowing: Windowing | None) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from stsenet.model.description import AnyModel
 from stsenet.model.frontend import FrontEnd
 from stsenet.model.network import DEFAULT_WINDOW_S, get_frontend
 from stsenet.model.saving import open_model
-from stsenet.model.trained import TrainedModel
+from stsenet.model.trained import TrainedEstimator, TrainedModel
 from stsenet.registry.discovery import get_short_name
 
 TOLERANCE = 1e-4
@@ -51,6 +51,8 @@ def export(model: Any, path: PathLike, *, n_times: int | None = None, overwrite:
     check_output_path(path, overwrite)
     model = copy.deepcopy(open_model(model)).cpu().float().eval().requires_grad_(False)
     name = (model if isinstance(model, TrainedModel) else get_frontend(model)).variant.name
+    if isinstance(model, TrainedEstimator):
+        raise ValueError(f"{name} is a scikit-learn estimator, which has no ONNX graph. Use `predict`.")
     metadata = _collect_metadata(model)
     example, probe = _create_inputs(model, n_times).split([2, 3])
     expected = model(probe).numpy()

@@ -39,11 +39,12 @@ def save(model: Any, output_directory: PathLike, *, overwrite: bool = False) -> 
         key: torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor)
         for key, tensor in model.state_dict().items()
     }
+    fields = describe_model(model, state)
     weights = safetensors.torch.save(state)
     description = {
         "format": FORMAT,
         "stsenet": version("stsenet"),
-        **describe_model(model),
+        **fields,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
     # Both files are complete before either replaces an older one.
@@ -98,7 +99,7 @@ def load(directory: PathLike) -> Any:
         load_exact_state(model.to(dtypes.pop()) if len(dtypes) == 1 else model, state)
     except ValueError as error:
         raise ValueError(f"The model in {directory} cannot be built: {error}") from error
-    except (LookupError, TypeError, safetensors.SafetensorError) as error:
+    except (LookupError, TypeError, AttributeError, RecursionError, safetensors.SafetensorError) as error:
         raise report_damage(f"{type(error).__name__}: {error}") from error
     return model.eval()
 
@@ -106,11 +107,6 @@ def load(directory: PathLike) -> Any:
 def get_module(model: Any) -> AnyModel:
     """Return a model itself, or the trained model of a fitted `Classifier`."""
     module = getattr(model, "network_", model)
-    if module is None and model is not None:
-        raise ValueError(
-            "This Classifier holds a scikit-learn estimator, and not a torch model. "
-            "Store it with pickle or joblib, and call its own predict."
-        )
     if not isinstance(module, FrontEnd | Network | TrainedModel):
         raise ValueError(f"Expected a FrontEnd, a Network or a fitted Classifier, not {model!r:.80}.")
     return module

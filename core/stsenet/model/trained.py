@@ -172,6 +172,40 @@ class TrainedModule(TrainedModel):
         return self.module(x)
 
 
+class TrainedEstimator(TrainedModel):
+    """A trained model around the scikit-learn `estimator` of a `model` component. It has no gradients.
+
+    `spatial` converts the windows to µV, or unmixes them.
+    """
+
+    def __init__(self, estimator: Any) -> None:
+        super().__init__()
+        self.estimator = estimator
+
+    def convert_windows(self, x: Tensor) -> np.ndarray:
+        """Map (batch, channels, time) to the estimator's input."""
+        return self.scale_windows(x).detach().cpu().float().numpy()
+
+    def compute_outputs(self, x: Tensor) -> Tensor:
+        outputs = self._run_estimator(x)
+        return outputs.log() if self.objective.module_output == "logits" else outputs
+
+    def predict_outputs(self, windows: np.ndarray, indices: np.ndarray | None = None) -> np.ndarray:
+        return self.map_batches(self._run_estimator, windows, indices).numpy()
+
+    def get_submodule(self, target: str) -> nn.Module:
+        raise ValueError(
+            f"{self.variant.name} is a scikit-learn estimator, which has no stages or weights to fine-tune. "
+            "Train it anew, without --from (initial_model)."
+        )
+
+    def _run_estimator(self, x: Tensor) -> Tensor:
+        outputs = self.objective.predict_with(self.estimator, self.convert_windows(x))
+        if not np.isfinite(outputs).all() and x.isfinite().all():
+            raise ValueError(f"{type(self.estimator).__name__} predicts values that are not finite.")
+        return torch.from_numpy(outputs)
+
+
 def create_trained_model(
     variant: Variant,
     spatial: np.ndarray | Tensor,
@@ -184,7 +218,7 @@ def create_trained_model(
     target_mean: float = 0,
     target_scale: float = 1,
 ) -> TrainedModel:
-    """Construct a model with untrained weights, for a variant of stages or with a torch module.
+    """Construct a model with untrained weights, for a variant of stages or with a whole model.
 
     Parameters
     ----------
@@ -208,10 +242,8 @@ def create_trained_model(
     model: TrainedModel
     if variant.model:
         spec = ModelSpec(tuple(_name_components(spatial, windowing)), n_times or 0, sfreq, output_count)
-        module = build_model(variant, spec)
-        if not isinstance(module, nn.Module):
-            raise ValueError(f"{variant.name} builds a {type(module).__name__}, and not a torch module.")
-        model = TrainedModule(module)
+        built = build_model(variant, spec)
+        model = TrainedModule(built) if isinstance(built, nn.Module) else TrainedEstimator(built)
     else:
         model = TrainedNetwork(variant, len(spatial), sfreq, output_count)
     model.register_buffer("spatial", spatial)

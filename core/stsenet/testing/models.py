@@ -1,5 +1,6 @@
 """The checks of a `model` component, which builds a torch module or a scikit-learn estimator."""
 
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from stsenet.interfaces.model import ModelSpec
+from stsenet.model.estimator_state import EstimatorCodec
 from stsenet.testing import modules
 from stsenet.testing.subject import require
 
@@ -108,22 +110,30 @@ def check_channels(subject: ModelSubject) -> None:
         require(not module(changed).equal(before), f"channel {name} has no effect on the output")
 
 
+def check_save_and_load(subject: ModelSubject) -> None:
+    """A new estimator with a fitted one's stored state gives the same results."""
+    fitted, factory = subject.create_module(), next(subject.iterate_factories())
+    inputs = subject.create_inputs(fitted)
+    expected, tensors = fitted(*inputs), dict[str, Tensor]()
+    text = json.dumps(
+        EstimatorCodec(fitted.estimator, factory.fitted_types, tensors).encode(fitted.estimator)
+    )
+    fitted.estimator = EstimatorCodec(factory.build(), factory.fitted_types, tensors).decode(json.loads(text))
+    require(fitted(*inputs).allclose(expected), "a loaded copy gives other results: keep state in attributes")
+
+
 def _list_trained_parts(model: Any) -> list[Any]:
     if isinstance(model, nn.Module):
         return [model, *(parameter for parameter in model.parameters() if parameter.requires_grad)]
     return [model, *(step for _, step in getattr(model, "steps", ()) if hasattr(step, "fit"))]
 
 
-ESTIMATOR_CHECKS: tuple[Callable[[Any], None], ...] = (
+COMMON_CHECKS: tuple[Callable[[Any], None], ...] = (
     check_shapes,
     modules.check_finite,
     modules.check_batch_independence,
     check_channels,
     check_independent_builds,
 )
-MODULE_CHECKS = (
-    *ESTIMATOR_CHECKS,
-    modules.check_gradients,
-    modules.check_save_and_load,
-    modules.check_device,
-)
+ESTIMATOR_CHECKS = (*COMMON_CHECKS, check_save_and_load)
+MODULE_CHECKS = (*COMMON_CHECKS, modules.check_gradients, modules.check_save_and_load, modules.check_device)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.windowing import Windowing
 from stsenet.memory import get_available_memory
-from stsenet.model.assembly import build_model
+from stsenet.model.trained import TrainedEstimator, create_trained_model
 from stsenet.objectives import Objective
-from stsenet.training.base_estimator import Pace, VariantEstimator, create_model_spec, create_noise_dataset
+from stsenet.training.base_estimator import Pace, VariantEstimator, create_noise_dataset
 from stsenet.training.estimator import FitContext, Predictor, TrainingSet
 from stsenet.training.scope import FitScope
 
@@ -20,26 +21,20 @@ COPY_FACTOR = 6
 """The bytes that a fit is assumed to hold for each byte of its windows: they, and a few float64 copies."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SklearnPredictor(Predictor):
-    """A fitted scikit-learn estimator. It has no `model`, since loading one would have to run code."""
+    """A fitted scikit-learn estimator."""
 
-    estimator: Any
-    unmixing: np.ndarray | None
-    objective: Objective
     seed: int
+    model: TrainedEstimator
 
     def predict(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
         with FitScope(self.seed, "cpu"):
-            blocks = (_unmix(block, self.unmixing) for block in dataset.iterate_blocks(indices))
-            outputs = np.concatenate([self.objective.predict_with(self.estimator, block) for block in blocks])
-        if not np.isfinite(outputs).all():
-            raise ValueError(f"{type(self.estimator).__name__} predicts values that are not finite.")
-        return outputs
+            return np.concatenate(list(map(self.model.predict_outputs, dataset.iterate_blocks(indices))))
 
     def get_details(self) -> dict[str, Any]:
         """Count the coefficients of the last step, if it is linear."""
-        _, last_step = _find_last_step(self.estimator)
+        _, last_step = _find_last_step(self.model.estimator)
         if not hasattr(last_step, "coef_"):
             return {"parameters": None}
         return {"parameters": int(np.size(last_step.coef_) + np.size(getattr(last_step, "intercept_", ())))}
@@ -59,20 +54,19 @@ class SklearnEstimator(VariantEstimator):
                 "Lower --jobs or data.sfreq, or raise data.step_s."
             )
         unmixing = self._fit_spatial(training_set, context.seed) if self.ica else None
-        windows = np.concatenate([_unmix(block, unmixing) for block in dataset.iterate_blocks(indices)])
         with FitScope(context.seed, "cpu"):
-            estimator = self._build_estimator(dataset, unmixing)
-            estimator.fit(
-                windows,
-                targets,
-                **_pass_weights(estimator, dataset.objective.compute_sample_weights(targets)),
-            )
+            model = self._create_model(dataset, unmixing, self._measure_amplitude(training_set))
+            blocks = map(torch.from_numpy, dataset.iterate_blocks(indices))
+            windows = np.concatenate([model.convert_windows(block) for block in blocks])
+            weights = dataset.objective.compute_sample_weights(targets)
+            model.estimator.fit(windows, targets, **_pass_weights(model.estimator, weights))
         context.report_progress(1.0)
-        return SklearnPredictor(estimator, unmixing, dataset.objective, context.seed)
+        model.checks_unit = True
+        return SklearnPredictor(context.seed, model.eval())
 
     def check_fit(self, windowing: Windowing, objective: Objective) -> None:
         with FitScope(0, "cpu"):
-            self._build_estimator(create_noise_dataset(windowing, objective, 0))
+            self._create_model(create_noise_dataset(windowing, objective, 0), None, None)
 
     def measure_pace(self, windowing: Windowing, objective: Objective, batch_size: int, device: str) -> Pace:
         window_count = max(
@@ -94,20 +88,21 @@ class SklearnEstimator(VariantEstimator):
     def describe_training(self) -> Any:
         return None
 
-    def _build_estimator(self, dataset: WindowDataset, unmixing: np.ndarray | None = None) -> Any:
-        spec = create_model_spec(dataset)
-        if unmixing is not None:
-            spec = replace(spec, channels=tuple(f"IC{index + 1}" for index in range(len(unmixing))))
-        estimator, method = build_model(self.variant, spec), dataset.objective.predict_method
-        if not hasattr(estimator, method):
+    def _create_model(
+        self, dataset: WindowDataset, unmixing: np.ndarray | None, amplitude_uv: float | None
+    ) -> TrainedEstimator:
+        channel_count, n_times = dataset.window_shape
+        spatial = np.eye(channel_count) if unmixing is None else unmixing
+        options: dict[str, Any] = {"n_times": n_times, "amplitude_uv": amplitude_uv}
+        model = create_trained_model(
+            self.variant, spatial, dataset.sfreq, dataset.objective, dataset.windowing, **options
+        )
+        assert isinstance(model, TrainedEstimator)
+        if not hasattr(model.estimator, method := dataset.objective.predict_method):
             raise ValueError(
-                f"{self.name} builds a {type(estimator).__name__}, which has no method {method}."
+                f"{self.name} builds a {type(model.estimator).__name__}, which has no method {method}."
             )
-        return estimator
-
-
-def _unmix(windows: np.ndarray, unmixing: np.ndarray | None) -> np.ndarray:
-    return windows if unmixing is None else unmixing @ windows
+        return model
 
 
 def _find_last_step(estimator: Any) -> tuple[str, Any]:

@@ -93,20 +93,23 @@ class FilterBankTangentSpace(TransformerMixin, BaseEstimator):
         sample = np.asarray(X[:: max(1, len(X) // SIGNAL_FRACTION_WINDOWS)], np.float64)
         occupied = [band for band in self.bands_hz if _contains_signal(sample, *band, self.sfreq)]
         self.bands_hz_ = occupied or self.bands_hz
-        self.floors_, self.spaces_, vectors = [], [], []
+        self.floors_, self.references_, vectors = [], [], []
         for band in self.bands_hz_:
             covariances = _estimate_covariances(X, *band, self.sfreq)
             mean_variance = np.einsum("wcc->wc", covariances).mean() or 1.0
             self.floors_.append(RELATIVE_FLOOR * mean_variance * np.eye(X.shape[1]))
-            self.spaces_.append(TangentSpace(metric="riemann"))
-            vectors.append(self.spaces_[-1].fit_transform(covariances + self.floors_[-1]))
+            space = TangentSpace(metric="riemann")
+            vectors.append(space.fit_transform(covariances + self.floors_[-1]))
+            self.references_.append(space.reference_)  # an array is stored alike by every pyRiemann version
         return np.hstack(vectors)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        from pyriemann.geometry.tangentspace import tangent_space
+
         return np.hstack(
             [
-                space.transform(_estimate_covariances(X, *band, self.sfreq) + floor)
-                for band, floor, space in zip(self.bands_hz_, self.floors_, self.spaces_, strict=True)
+                tangent_space(_estimate_covariances(X, *band, self.sfreq) + floor, reference)
+                for band, floor, reference in zip(self.bands_hz_, self.floors_, self.references_, strict=True)
             ]
         )
 
