@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from stsenet.evaluation.comparison import BETTER, CHANCE, WORSE, Design, compare_scores
-from stsenet.evaluation.scores import Score
-from stsenet.evaluation.statistics import (
+from stsenet.statistics.comparison import BETTER, CHANCE, WORSE, Design, compare_scores
+from stsenet.statistics.means import (
     ALPHA,
     DEFAULT_FOLD_COUNT,
     DEFAULT_SEEDS,
     adjust_holm,
     estimate_mean,
 )
+from stsenet.statistics.scores import Score
 
 ACCURACY = Score("balanced_accuracy", "balanced accuracy", chance=0.5)
 OLD_FOLD_COUNT = 5

@@ -16,18 +16,18 @@ from scipy.special import expit
 from scipy.stats import binom
 
 from stsenet.data.labels.seizures.timeline import Seizure
-from stsenet.evaluation.statistics import ALPHA
-from stsenet.seizures.fitting import fit_seizure_fold
-from stsenet.seizures.folds import make_folds
-from stsenet.seizures.labels import Labels
-from stsenet.seizures.pooling import (
+from stsenet.metrics.prediction.pooling import (
     SUMMED_NAMES,
     compute_chance,
     compute_chance_p_value,
     compute_hours_at_risk,
 )
+from stsenet.seizures.fitting import fit_seizure_fold
+from stsenet.seizures.folds import make_folds
+from stsenet.seizures.labels import Labels
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.scoring import FoldScorer, predict_seizure_fold
+from stsenet.statistics.means import ALPHA
 
 WINDOW_S, HOUR_S, DAY_S = 30.0, 3600, 86400
 VALIDATION_WINDOW_COUNT = 670  # as many hours as the default has of 5 s windows
@@ -179,7 +179,7 @@ LEARNERS = {"linear": create_linear_learner, "neighbours": create_neighbour_lear
 
 
 def score_folds(learner, labels, folds, seed_count=1):
-    """Return one patient's rows for `stsenet.seizures.pooling`, without ``patient``."""
+    """Return one patient's rows for `stsenet.metrics.prediction.pooling`, without ``patient``."""
     rows = []
     for seed in range(seed_count):
         for index, fold in enumerate(folds):

@@ -4,11 +4,10 @@ import mne
 import numpy as np
 import pandas as pd
 
-from stsenet.evaluation.evaluation import Column
 from stsenet.report.csv_text import encode_csv
 from stsenet.report.latex import format_latex
 from stsenet.report.positions import locate_channel
-from stsenet.report.tables import format_table
+from stsenet.report.tables import Column, format_table
 
 
 def test_positions_agree_with_mnes_montage():

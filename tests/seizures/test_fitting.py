@@ -7,11 +7,11 @@ import pytest
 from benchmarks.seizure_error_rates import LEARNERS, score_folds
 from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.labels.seizures.timeline import Seizure
+from stsenet.metrics.prediction.pooling import compute_chance, compute_chance_p_value
 from stsenet.seizures.fitting import fit_seizure_fold
 from stsenet.seizures.folds import create_training_fold, make_folds
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.patients import find_patients
-from stsenet.seizures.pooling import compute_chance, compute_chance_p_value
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
 

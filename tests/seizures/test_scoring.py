@@ -4,10 +4,10 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from stsenet.data.labels.seizures.timeline import Seizure
+from stsenet.metrics.prediction.pooling import compute_chance, pool_event_scores
 from stsenet.seizures.alarms import AlarmRule, AlarmStream
 from stsenet.seizures.controls import Controls, select_controls
 from stsenet.seizures.labels import Labels
-from stsenet.seizures.pooling import compute_chance, pool_event_scores
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.scoring import FoldPredictions, FoldScorer
 

@@ -10,13 +10,14 @@ import pytest
 import stsenet
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.data.windows.dataset import WindowDataset
+from stsenet.metrics.prediction.runs import CLASS_NAMES, tabulate_alarms
+from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.objectives import Classes
 from stsenet.seizures.folds import make_folds
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
 from stsenet.tasks.seizure_prediction import SeizurePredictionTask
 from stsenet.tasks.seizure_prediction.references import Clock, RandomAlarms
-from stsenet.tasks.seizure_prediction.results import CLASS_NAMES, tabulate_windows
 from stsenet.tasks.seizure_prediction.settings import SeizureSettings
 from stsenet.training.estimator import FitContext
 
@@ -112,10 +113,10 @@ def predict_without_signal(estimator):
     dataset = WindowDataset(
         windows, pd.DataFrame({"time": times}), 1, Classes(CLASS_NAMES), attributes=attributes
     )
-    tables = []
+    study, tables = StudyRecord({"prediction": {}}, [], [], {"": dataset}, []), []
     for seed, fold in enumerate(make_folds(seizures, times, 60, Protocol())):
         result = task.predict_fold(task.fit_fold(estimator, dataset, fold, FitContext(seed)), dataset, fold)
-        tables.append(tabulate_windows(dataset, result, Protocol()))
+        tables.append(tabulate_alarms(study, RunRecord("", "", seed, seed, result)))
     return pd.concat(tables)
 
 

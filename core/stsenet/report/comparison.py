@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from stsenet.evaluation.comparison import BETTER, WORSE
-from stsenet.evaluation.evaluation import Evaluation
-from stsenet.evaluation.records import StudyRecord
+from stsenet.metrics.evaluation import Evaluation
+from stsenet.metrics.records import StudyRecord
 from stsenet.report.section import BLUE, MAX_SERIES, RED, Plot, add_legend, create_figure, wrap_label
+from stsenet.statistics.comparison import BETTER, WORSE
 
 VERDICT_COLOURS = {BETTER: BLUE, WORSE: RED}
 MAX_ANNOTATED_CELLS = 600
@@ -76,7 +76,7 @@ def draw_units(evaluation: Evaluation) -> list[Plot]:
     figure, ax = _create_row_figure(scores.index)
     figure.set_figheight(figure.get_figheight() + 0.8)
     colour_scale: Any = (
-        {"cmap": "Reds", "vmin": 0} if evaluation.is_error_score else {"cmap": "RdBu", "vmin": 0, "vmax": 1}
+        {"cmap": "RdBu", "vmin": 0, "vmax": 1} if score.higher_is_better else {"cmap": "Reds", "vmin": 0}
     )
     image = ax.imshow(values, aspect="auto", interpolation="none", **colour_scale)
     step = math.ceil(len(names) / 60)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stsenet.evaluation.records import DatasetRecord, StudyRecord
+from stsenet.metrics.records import DatasetRecord, StudyRecord
 from stsenet.report.section import Section, TextTable
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Circle
 
-from stsenet.evaluation.evaluation import Evaluation
-from stsenet.evaluation.statistics import ROUNDING_ERROR
+from stsenet.metrics.evaluation import Evaluation
 from stsenet.report.positions import locate_channel
 from stsenet.report.section import BLUE, MAX_SERIES, Plot, create_figure
+from stsenet.statistics.means import ROUNDING_ERROR
 
 MAX_CHANNEL_BARS = 24
 
@@ -20,7 +20,8 @@ def draw_importance(evaluation: Evaluation) -> list[Plot]:
     if table is None or table.empty:
         return []
     bounds = table[["decrease", "ci_low", "ci_high"]].to_numpy(float)
-    min_limit = ROUNDING_ERROR if evaluation.is_error_score else 0.01  # an error has the labels' unit
+    score = evaluation.score
+    min_limit = 0.01 if score.higher_is_better else ROUNDING_ERROR  # an error has the labels' unit
     low, high = min(np.nanmin(bounds), 0), max(np.nanmax(bounds), min_limit)
     limits, plots = (low - 0.04 * (high - low), high + 0.04 * (high - low)), []
     for variant, rows in list(table.groupby("variant", sort=False))[:MAX_SERIES]:
@@ -33,9 +34,7 @@ def draw_importance(evaluation: Evaluation) -> list[Plot]:
         figure, axes = create_figure(3.0, len(widths), squeeze=False, width_ratios=widths)
         for ax, part in zip(axes[0], panels, strict=False):
             _draw_bars(ax, part, limits)
-        axes[0, 0].set_ylabel(
-            f"{'rise in' if evaluation.is_error_score else 'loss of'} {evaluation.score.heading}"
-        )
+        axes[0, 0].set_ylabel(f"{'loss of' if score.higher_is_better else 'rise in'} {score.heading}")
         figure.suptitle(str(variant), x=0.01, ha="left", size="medium", weight="bold")
         if len(located):
             _draw_scalp(axes[0, -1], located, max(np.nanmax(np.abs(table.decrease)), min_limit))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from stsenet.evaluation.records import RunRecord, StudyRecord
+from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.model.response_plot import draw_response
 from stsenet.report.section import MAX_SERIES, Plot, add_legend, create_figure, wrap_label
 

@@ -6,10 +6,12 @@ from typing import Any
 
 import yaml
 
-from stsenet.evaluation.answer import join_names
-from stsenet.evaluation.records import StudyRecord
+from stsenet.metrics.records import StudyRecord
+from stsenet.objectives import restore_objective
 from stsenet.registry.discovery import get_short_name
+from stsenet.report.answer import join_names, join_sentences
 from stsenet.report.data import format_count, summarize_datasets
+from stsenet.report.narrative import Narrative
 from stsenet.report.section import MAX_SERIES
 
 STAGES_SENTENCE = "The division into stages follows STS-HGCN (Li et al. 2021)."
@@ -33,29 +35,19 @@ CITATIONS = {
 """By the words with which a methods paragraph cites each."""
 
 
-def describe_methods(study: StudyRecord, protocol: str, loss: str, statistics: str) -> str:
-    """Return a paragraph on the data, the variants, their training and evaluation, and the software.
-
-    Parameters
-    ----------
-    study : StudyRecord
-    protocol, statistics : str
-        The task's sentences on its folds and references, and on its scores and tests.
-    loss : str
-        The task's loss, as a noun phrase.
-    """
+def describe_methods(study: StudyRecord, narrative: Narrative) -> str:
+    """Return a paragraph on the data, the variants, their training and evaluation, and the software."""
     software = ", ".join(f"{name} {version}" for name, version in study.versions.items())
-    sentences = [
+    return join_sentences(
         summarize_datasets(study),
         _describe_signal(study.settings),
         _describe_variants(study),
-        _describe_training(study, loss),
-        protocol,
+        _describe_training(study),
+        narrative.protocol,
         f"Each variant was fitted with {format_count(len(study.settings['seeds']), 'seed')} on each fold.",
-        statistics,
+        narrative.statistics,
         f"The software was {software} (Paszke et al. 2019; Pedregosa et al. 2011; Virtanen et al. 2020).",
-    ]
-    return " ".join(filter(None, sentences))
+    )
 
 
 def list_citations(study: StudyRecord, methods: str) -> list[str]:
@@ -90,16 +82,15 @@ def _describe_variants(study: StudyRecord) -> str:
         descriptions.append(f"{variant['name']} [{'as ' + first['name'] + ', but ' if first else ''}{parts}]")
     more = f", and {len(variants) - MAX_SERIES} more" if len(variants) > MAX_SERIES else ""
     axes = "; ".join(f"{key} in {json.dumps(values)}" for key, values in study.settings["grid"].items())
-    sentences = [
+    return join_sentences(
         f"The {'variants were' if len(variants) > 1 else 'variant was'} {', '.join(descriptions)}{more}.",
         STAGES_SENTENCE if any("model" not in variant for variant in variants) else "",
         f"A grid swept {axes}." if axes else "",
         f"Of these, only {join_names(study.variants, MAX_SERIES)} ran." if study.is_selection else "",
-    ]
-    return " ".join(filter(None, sentences))
+    )
 
 
-def _describe_training(study: StudyRecord, loss: str) -> str:
+def _describe_training(study: StudyRecord) -> str:
     """Describe gradient descent, and name the variants that finished without any."""
     train = study.settings["train"]
     finished = [(run.variant, run.result.details) for run in study.runs if run.result]
@@ -114,6 +105,7 @@ def _describe_training(study: StudyRecord, loss: str) -> str:
             f"up to {epochs}, stopping after {format_count(train['patience'], 'epoch')} without a lower "
             "validation loss,"
         )
+    loss = restore_objective(next(iter(study.datasets.values())).labels).loss_description
     is_swept = any(key.startswith("train.") for key in study.settings["grid"])
     text = (
         f"Networks minimised {loss}. {'Unless the grid set other values, they' if is_swept else 'They'} "

@@ -4,21 +4,21 @@ import base64
 import io
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import jinja2
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from stsenet.evaluation.evaluation import Evaluation
-from stsenet.evaluation.records import StudyRecord
+from stsenet.metrics.evaluation import Evaluation
+from stsenet.metrics.records import StudyRecord
 from stsenet.report.comparison import draw_cost, draw_forest, draw_units
 from stsenet.report.data import describe_data
 from stsenet.report.importance import draw_importance
 from stsenet.report.latex import format_latex
 from stsenet.report.learned import draw_curves, draw_filters, draw_matrices
-from stsenet.report.methods import format_configuration, list_citations
+from stsenet.report.methods import describe_methods, format_configuration, list_citations
+from stsenet.report.narrative import Narrative
 from stsenet.report.section import Section
 from stsenet.report.tables import format_table
 
@@ -33,24 +33,10 @@ STYLE: Any = {
 }
 
 
-def render_documents(
-    study: StudyRecord,
-    evaluation: Evaluation,
-    methods: str,
-    list_task_sections: Callable[[], Sequence[Section]],
-) -> dict[str, bytes]:
-    """Return ``report.html``, ``summary.tex`` and ``figures/*.pdf`` by name. Equal input gives equal bytes.
-
-    Parameters
-    ----------
-    study, evaluation
-        The stored study, and what its task concludes.
-    methods : str
-        The methods paragraph.
-    list_task_sections : callable
-        Returns the task's own sections. It is called with the report's plotting style in effect.
-    """
-    tables = [format_table(evaluation.overall, layout) for layout in evaluation.layouts]
+def render_documents(study: StudyRecord, evaluation: Evaluation, narrative: Narrative) -> dict[str, bytes]:
+    """Return ``report.html``, ``summary.tex`` and ``figures/*.pdf`` by name. Equal input, equal bytes."""
+    methods = describe_methods(study, narrative)
+    tables = [format_table(evaluation.overall, layout) for layout in narrative.layouts]
     documents = {"summary.tex": format_latex(tables, len(study.variants)).encode(errors="replace")}
     name_counts: Counter[str] = Counter()
 
@@ -68,7 +54,7 @@ def render_documents(
         sections = [
             Section("Differences", plots=draw_forest(evaluation)),
             Section("What the models use", plots=draw_importance(evaluation)),
-            *list_task_sections(),
+            *narrative.list_sections(),
             Section("Score against cost", plots=draw_cost(study, evaluation)),
             Section(f"Scores by {evaluation.unit}", plots=draw_units(evaluation)),
             *describe_data(study),
@@ -78,7 +64,7 @@ def render_documents(
         ]
         page = environment.get_template("report.html").render(
             study=study,
-            answer=evaluation.answer,
+            answer=narrative.answer,
             tables=tables,
             failed_runs=[run for run in study.runs if run.error],
             sections=[section for section in sections if section.text or section.tables or section.plots],

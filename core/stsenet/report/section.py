@@ -3,9 +3,10 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 WIDTH_INCHES = 9.5
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#c1272d", "#e6e6e6"
@@ -20,7 +21,7 @@ class Plot(NamedTuple):
 
     name: str
     caption: str
-    figure: Figure
+    figure: "Figure"
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,10 @@ class Section:
 
 def create_figure(
     height_inches: float, columns: int = 1, rows: int = 1, **options: Any
-) -> tuple[Figure, Any]:
+) -> tuple["Figure", Any]:
     """Return a figure of the page's width, and its axes. `options` go to `Figure.subplots`."""
+    from matplotlib.figure import Figure  # slow, and `stsenet inspect` imports this module
+
     figure = Figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
 

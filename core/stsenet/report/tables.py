@@ -1,12 +1,39 @@
 """Format tables as text, for the terminal, the page and LaTeX."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from stsenet.evaluation.evaluation import Column
 from stsenet.report.section import TextTable
+from stsenet.statistics.scores import Score
+
+
+class Column(NamedTuple):
+    """How a column is shown. With `interval`, the named low and high columns follow the value in brackets."""
+
+    name: str
+    heading: str
+    format_spec: str = ""
+    interval: tuple[str, str] | None = None
+
+
+VARIANT = Column("variant", "variant")
+COST_COLUMNS = (Column("parameters", "parameters", ",.0f"), Column("train_seconds", "seconds a run", ".1f"))
+
+
+def list_score_columns(*scores: Score) -> list[Column]:
+    """Return the layout of `scores`, each with its interval."""
+    return [Column(score.name, score.heading, score.format_spec, score.interval_names) for score in scores]
+
+
+def list_comparison_columns(score: Score) -> list[Column]:
+    """Return the layout of the columns of `compare_variants`."""
+    return [
+        Column("difference", "difference (95% interval)", f"+{score.format_spec}", ("ci_low", "ci_high")),
+        Column("p_holm", "p (Holm)", ".2g"),
+        Column("verdict", "verdict"),
+    ]
 
 
 def format_table(table: pd.DataFrame, layout: Sequence[Column]) -> TextTable:

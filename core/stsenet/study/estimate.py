@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from stsenet.evaluation.evaluation import Column
 from stsenet.progress import format_duration
-from stsenet.report.tables import format_table
+from stsenet.report.tables import Column, format_table
 from stsenet.study.executors import Executor
 from stsenet.study.planner import StudyPlan
 from stsenet.study.run import Run

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stsenet.evaluation.evaluation import Column
-from stsenet.report.tables import format_table
+from stsenet.report.tables import Column, format_table
 
 RERUN_NOTICE = (
     "Release 0.1.0 wrote this study and stored no predictions. Its scores are unchanged in summary.csv, "

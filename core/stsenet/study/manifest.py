@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stsenet.data.windows.plan import DatasetPlan
-from stsenet.evaluation.records import DatasetRecord, RunRecord, StudyRecord
+from stsenet.metrics.records import DatasetRecord, RunRecord, StudyRecord
 from stsenet.registry.discovery import get_registry
 from stsenet.study.archive import encode_archive, read_archive
 from stsenet.study.output_directory import FORMAT, MANIFEST, RUNS

@@ -1,17 +1,16 @@
 """From stored predictions to tables and figures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from stsenet.evaluation.evaluation import Evaluation
-from stsenet.evaluation.records import StudyRecord
 from stsenet.files import PathLike
+from stsenet.metrics.evaluation import Evaluation
+from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.progress import show_log
 from stsenet.report.csv_text import encode_csv
-from stsenet.report.methods import describe_methods
+from stsenet.report.narrative import Narrative
 from stsenet.report.page import render_documents
 from stsenet.report.tables import format_table
 from stsenet.study.format_1 import read_format_1_summary
@@ -19,13 +18,11 @@ from stsenet.study.manifest import load_record
 from stsenet.study.output_directory import (
     MANIFEST,
     MARKER,
-    Outputs,
     check_output_directory,
     lock_output_directory,
     publish_outputs,
 )
 from stsenet.tasks.catalogue import create_task
-from stsenet.tasks.task import Task
 
 
 def rebuild_report(directory: PathLike, *, progress: bool = True) -> pd.DataFrame:
@@ -61,36 +58,36 @@ def evaluate_study(manifest: bytes, directory: Path, *, publish: bool) -> pd.Dat
     study = load_record(manifest, directory)
     task = create_task(study.settings)
     evaluation = task.evaluate(study)
+    narrative = task.describe(study, evaluation)
     if publish:
-        publish_outputs(directory, {MANIFEST: [manifest], **_render_outputs(task, study, evaluation)})
+        outputs = {name: [content] for name, content in _render_files(study, evaluation, narrative).items()}
+        predictions = _encode_predictions(study, task.tabulate)
+        publish_outputs(directory, {MANIFEST: [manifest], **outputs, "predictions.csv": predictions})
     summary = evaluation.summary.copy()
-    summary.attrs["answer"] = evaluation.answer
-    summary.attrs["tables"] = [format_table(summary, layout) for layout in evaluation.layouts]
+    summary.attrs["answer"] = narrative.answer
+    summary.attrs["tables"] = [format_table(summary, layout) for layout in narrative.layouts]
     return summary
 
 
-def _render_outputs(task: Task[Any], study: StudyRecord, evaluation: Evaluation) -> Outputs:
+def _render_files(study: StudyRecord, evaluation: Evaluation, narrative: Narrative) -> dict[str, bytes]:
     tables = {
         "summary.csv": evaluation.summary,
         "results.csv": evaluation.results,
         "units.csv": evaluation.units,
         **evaluation.tables,
     }
-    methods = describe_methods(study, task.describe_protocol(study), task.loss_description, evaluation.method)
-    documents = render_documents(study, evaluation, methods, lambda: task.list_sections(study, evaluation))
-    files = {name: encode_csv(table) for name, table in tables.items()} | documents
-    return {name: [content] for name, content in files.items()} | {
-        "predictions.csv": _encode_predictions(task, study)
-    }
+    files = {name: encode_csv(table) for name, table in tables.items()}
+    return files | render_documents(study, evaluation, narrative)
 
 
-def _encode_predictions(task: Task[Any], study: StudyRecord) -> Iterator[bytes]:
+def _encode_predictions(
+    study: StudyRecord, tabulate: Callable[[StudyRecord, RunRecord], pd.DataFrame]
+) -> Iterator[bytes]:
     """Yield the table a run at a time, as it can be far larger than the stored predictions."""
     for index, run in enumerate(run for run in study.runs if run.result):
         assert run.result is not None
-        dataset = study.datasets[run.dataset]
-        windows = dataset.metadata.iloc[run.result.indices][["subject", "path", "onset"]]
-        columns = (windows, task.tabulate_predictions(dataset, run.result))
+        windows = study.datasets[run.dataset].metadata.iloc[run.result.indices][["subject", "path", "onset"]]
+        columns = (windows, tabulate(study, run))
         table = pd.concat([part.reset_index(drop=True) for part in columns], axis=1)
         for position, name in enumerate(("variant", "seed", "fold")):
             table.insert(position, name, getattr(run, name))

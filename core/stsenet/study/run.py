@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from stsenet.data.windows.dataset import WindowDataset
-from stsenet.evaluation.records import RunResult, format_run_name
+from stsenet.metrics.records import RunResult, format_run_name
 from stsenet.model.assembly import ComponentError
 from stsenet.splits.splitter import Fold
 from stsenet.tasks.task import Task

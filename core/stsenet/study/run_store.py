@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stsenet.evaluation.records import RunResult
 from stsenet.files import write_atomically
+from stsenet.metrics.records import RunResult
 from stsenet.study.archive import encode_archive, read_archive
 from stsenet.study.run import FORMAT, Run
 

@@ -1,20 +1,14 @@
 """The task `classification`: predict each window's class."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
-from stsenet.evaluation.answer import join_names
-from stsenet.evaluation.classification import ClassificationScorer
-from stsenet.evaluation.evaluation import Evaluation
-from stsenet.evaluation.holdout import read_holdout
-from stsenet.evaluation.records import DatasetRecord, RunResult, StudyRecord
-from stsenet.evaluation.subjects import evaluate_subjects
-from stsenet.report.section import Section
+from stsenet.metrics.evaluate import evaluate_classification, tabulate_windows
+from stsenet.metrics.evaluation import Evaluation
+from stsenet.metrics.records import StudyRecord
+from stsenet.report.narrative import Narrative
+from stsenet.report.tasks import describe_classification
 from stsenet.tasks.labelled import LabelledWindowsTask
-from stsenet.tasks.labelled_plots import plot_confusion
-from stsenet.training.references import BAND_POWER_DESCRIPTION
 
 
 class ClassificationTask(LabelledWindowsTask):
@@ -31,29 +25,8 @@ class ClassificationTask(LabelledWindowsTask):
             )
         return targets, tuple(classes)
 
-    def tabulate_predictions(self, dataset: DatasetRecord, result: RunResult) -> pd.DataFrame:
-        labels = np.array(dataset.labels, object)[dataset.metadata.target.to_numpy()[result.indices]]
-        probabilities = {
-            f"p_{label}": column for label, column in zip(dataset.labels, result.outputs.T, strict=True)
-        }
-        return pd.DataFrame({"label": labels, **probabilities})
+    tabulate = staticmethod(tabulate_windows)
+    evaluate = staticmethod(evaluate_classification)
 
-    def evaluate(self, study: StudyRecord) -> Evaluation:
-        scorer = ClassificationScorer(read_holdout(study))
-        evaluation, complete = evaluate_subjects(study, scorer)
-        return replace(
-            evaluation, tables={"confusion.csv": scorer.tabulate_confusion(complete), **evaluation.tables}
-        )
-
-    def list_sections(self, study: StudyRecord, evaluation: Evaluation) -> list[Section]:
-        return [
-            Section("Which classes are confused", plots=plot_confusion(evaluation.tables["confusion.csv"]))
-        ]
-
-    def describe_protocol(self, study: StudyRecord) -> str:
-        [dataset] = study.datasets.values()
-        return (
-            f"The task was to tell {len(dataset.labels)} classes apart ({join_names(dataset.labels, 10)}). "
-            f"{self.describe_split()} The references were chance, and logistic regression on "
-            f"{BAND_POWER_DESCRIPTION}."
-        )
+    def describe(self, study: StudyRecord, evaluation: Evaluation) -> Narrative:
+        return describe_classification(self.add_split_description(study), evaluation)

@@ -15,6 +15,7 @@ from stsenet.data.overview import describe_entries
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.plan import DatasetPlan
 from stsenet.data.windows.windowing import Windowing
+from stsenet.metrics.records import StudyRecord
 from stsenet.objectives import restore_objective
 from stsenet.splits.splitter import Fold
 from stsenet.splits.within_subject import assign_blocks
@@ -102,15 +103,12 @@ class LabelledWindowsTask(Task[LabelledSettings]):
             name for kind in REMOVALS if kind in self.settings.importance for name in REMOVALS[kind](dataset)
         ]
 
-    def describe_split(self) -> str:
-        """Describe the events and the folds, from settings whose defaults are filled in."""
-        settings, data = self.settings, self.settings.data
-        assert settings.split is not None
-        folds = SPLITS[settings.split].description.format(fold_count=settings.folds)
-        if not data.events:
-            return folds
-        events = ", ".join(f"{event} ({label})" for event, label in data.events.items())
-        return f"Windows began {data.tmin_s:+g} s from the events {events}. {folds}"
+    def add_split_description(self, study: StudyRecord) -> StudyRecord:
+        """Give the dataset the sentence on its folds, if it has none."""
+        [(name, dataset)] = study.datasets.items()
+        description = SPLITS[study.settings["split"]].description.format(fold_count=study.settings["folds"])
+        attributes = {"split_description": description, **dataset.attributes}
+        return replace(study, datasets={name: replace(dataset, attributes=attributes)})
 
     def _assign_groups(self, training_rows: pd.DataFrame) -> np.ndarray:
         """What early stopping keeps whole: subjects or, within one subject, contiguous blocks of time."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from stsenet.evaluation.statistics import DEFAULT_SEEDS
+from stsenet.statistics.means import DEFAULT_SEEDS
 from stsenet.tasks.settings import DataSettings, Seeds, TaskSettings
 
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from stsenet.data.windows.plan import DatasetPlan
-from stsenet.evaluation.statistics import DEFAULT_FOLD_COUNT
 from stsenet.splits.cross_session import CrossSessionSplitter
 from stsenet.splits.cross_subject import CrossSubjectSplitter
 from stsenet.splits.margin import remove_neighbours
 from stsenet.splits.predefined import PredefinedSplitter, list_split_columns
 from stsenet.splits.splitter import Fold, Splitter
 from stsenet.splits.within_subject import WithinSubjectSplitter
+from stsenet.statistics.means import DEFAULT_FOLD_COUNT
 from stsenet.tasks.labelled_settings import LabelledSettings
 
 WITHIN_SUBJECT_FOLD_COUNT = 5

@@ -1,17 +1,13 @@
 """The task `regression`: predict a number for each window."""
 
 import numpy as np
-import pandas as pd
 
-from stsenet.evaluation.evaluation import Evaluation
-from stsenet.evaluation.holdout import read_holdout
-from stsenet.evaluation.records import DatasetRecord, RunResult, StudyRecord
-from stsenet.evaluation.regression import RegressionScorer
-from stsenet.evaluation.subjects import evaluate_subjects
-from stsenet.report.section import Section
+from stsenet.metrics.evaluate import evaluate_regression, tabulate_windows
+from stsenet.metrics.evaluation import Evaluation
+from stsenet.metrics.records import StudyRecord
+from stsenet.report.narrative import Narrative
+from stsenet.report.tasks import describe_regression
 from stsenet.tasks.labelled import LabelledWindowsTask
-from stsenet.tasks.labelled_plots import plot_predictions
-from stsenet.training.references import BAND_POWER_DESCRIPTION
 
 MIN_LABEL_RANGE = 1e-7  # the statistics treat differences below 1e-12 as rounding errors
 
@@ -20,7 +16,6 @@ class RegressionTask(LabelledWindowsTask):
     """Windows whose label is a number, such as an age, compared by mean absolute error."""
 
     name = "regression"
-    loss_description = "the squared error"
     numeric_labels = True
 
     def encode_targets(self, labels: list[str]) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -37,21 +32,8 @@ class RegressionTask(LabelledWindowsTask):
             )
         return targets, ()
 
-    def tabulate_predictions(self, dataset: DatasetRecord, result: RunResult) -> pd.DataFrame:
-        labels = dataset.metadata.target.to_numpy()[result.indices]
-        return pd.DataFrame({"label": labels, "prediction": result.outputs[:, 0]})
+    tabulate = staticmethod(tabulate_windows)
+    evaluate = staticmethod(evaluate_regression)
 
-    def evaluate(self, study: StudyRecord) -> Evaluation:
-        return evaluate_subjects(study, RegressionScorer(read_holdout(study))).evaluation
-
-    def list_sections(self, study: StudyRecord, evaluation: Evaluation) -> list[Section]:
-        return [Section("Predictions against labels", plots=plot_predictions(study))]
-
-    def describe_protocol(self, study: StudyRecord) -> str:
-        [dataset] = study.datasets.values()
-        targets = dataset.metadata.target
-        return (
-            f"A number from {targets.min():.4g} to {targets.max():.4g} was predicted for each window. "
-            f"{self.describe_split()} The references were chance, which predicts the mean of the training "
-            f"labels, and ridge regression on {BAND_POWER_DESCRIPTION}."
-        )
+    def describe(self, study: StudyRecord, evaluation: Evaluation) -> Narrative:
+        return describe_regression(self.add_split_description(study), evaluation)

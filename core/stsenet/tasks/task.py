@@ -8,9 +8,9 @@ import pandas as pd
 
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.plan import DatasetPlan
-from stsenet.evaluation.evaluation import Evaluation
-from stsenet.evaluation.records import DatasetRecord, RunResult, StudyRecord
-from stsenet.report.section import Section
+from stsenet.metrics.evaluation import Evaluation
+from stsenet.metrics.records import RunRecord, RunResult, StudyRecord
+from stsenet.report.narrative import Narrative
 from stsenet.splits.splitter import Fold
 from stsenet.tasks.settings import TaskSettings
 from stsenet.training.estimator import Estimator, FitContext, Predictor
@@ -38,7 +38,6 @@ class Task(ABC, Generic[SettingsType]):
 
     name: ClassVar[str]
     settings_type: ClassVar[type[TaskSettings]]
-    loss_description: ClassVar[str] = "a cross-entropy that weighs the classes equally"
     requires_causal_filters: ClassVar[bool] = False
 
     def __init__(self, settings: SettingsType) -> None:
@@ -95,7 +94,7 @@ class Task(ABC, Generic[SettingsType]):
         return []
 
     @abstractmethod
-    def tabulate_predictions(self, dataset: DatasetRecord, result: RunResult) -> pd.DataFrame:
+    def tabulate(self, study: StudyRecord, run: RunRecord) -> pd.DataFrame:
         """Return the columns of ``predictions.csv`` from ``label`` on, a row for each held-out window."""
 
     @abstractmethod
@@ -103,9 +102,5 @@ class Task(ABC, Generic[SettingsType]):
         """Score and compare the stored predictions."""
 
     @abstractmethod
-    def list_sections(self, study: StudyRecord, evaluation: Evaluation) -> list[Section]:
-        """Return the parts of the report that only this task has."""
-
-    @abstractmethod
-    def describe_protocol(self, study: StudyRecord) -> str:
-        """Describe the targets, folds and references, in sentences for a paper's methods section."""
+    def describe(self, study: StudyRecord, evaluation: Evaluation) -> Narrative:
+        """Return the answer, the methods and the sections of the report."""

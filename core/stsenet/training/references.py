@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stsenet.data.windows.dataset import WindowDataset
-from stsenet.evaluation.comparison import CHANCE
+from stsenet.statistics.comparison import CHANCE
 from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet
 
 BAND_EDGES_HZ = (1, 4, 8, 13, 30, 45)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, Protocol, Self
 
-from stsenet.evaluation.records import RunResult
+from stsenet.metrics.records import RunResult
 
 Outcome = RunResult | str
 """A run's result, or the text of its error."""

@@ -3,12 +3,12 @@
 import numpy as np
 
 from stsenet.data.windows.dataset import WindowDataset
-from stsenet.evaluation.comparison import CHANCE
+from stsenet.metrics.prediction.runs import CLOCK
 from stsenet.seizures.controls import DAY_S
+from stsenet.statistics.comparison import CHANCE
 from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet
 from stsenet.training.references import FunctionPredictor
 
-CLOCK = "clock"
 BURST_S = 300
 BURST_PROBABILITY = 0.1
 

@@ -12,10 +12,11 @@ from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.labels.seizures.timeline import Timeline, check_copies
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.plan import DatasetPlan
-from stsenet.evaluation.evaluation import Evaluation
-from stsenet.evaluation.records import DatasetRecord, RunResult, StudyRecord
+from stsenet.metrics.evaluate import evaluate_prediction, tabulate_alarms
+from stsenet.metrics.prediction.runs import CLASS_NAMES, create_labels
+from stsenet.metrics.records import RunResult
 from stsenet.objectives import Classes
-from stsenet.report.section import Section
+from stsenet.report.tasks import describe_prediction
 from stsenet.seizures.controls import estimate_control_hours
 from stsenet.seizures.fitting import FittedFold, fit_seizure_fold
 from stsenet.seizures.folds import create_training_fold, make_folds
@@ -25,17 +26,9 @@ from stsenet.seizures.patients import describe_patient, find_patients
 from stsenet.seizures.scoring import predict_seizure_fold
 from stsenet.splits.splitter import Fold
 from stsenet.splits.within_subject import assign_blocks
-from stsenet.tasks.seizure_prediction.evaluation import evaluate_study
 from stsenet.tasks.seizure_prediction.references import Clock, RandomAlarms
-from stsenet.tasks.seizure_prediction.results import (
-    CLASS_NAMES,
-    create_labels,
-    encode_result,
-    tabulate_windows,
-)
-from stsenet.tasks.seizure_prediction.sections import list_report_sections
+from stsenet.tasks.seizure_prediction.results import encode_result
 from stsenet.tasks.seizure_prediction.settings import SeizureSettings
-from stsenet.tasks.seizure_prediction.text import describe_protocol
 from stsenet.tasks.task import VALIDATION_BLOCK_COUNT, Exclusions, SplitDataset, Task
 from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet
 from stsenet.training.references import BandPower
@@ -155,17 +148,9 @@ class SeizurePredictionTask(Task[SeizureSettings]):
         predictions = predict_seizure_fold(fitted, self._create_labels(dataset), fold)
         return encode_result(predictions, predictor.get_details())
 
-    def tabulate_predictions(self, dataset: DatasetRecord, result: RunResult) -> pd.DataFrame:
-        return tabulate_windows(dataset, result, self.settings.prediction)
-
-    def evaluate(self, study: StudyRecord) -> Evaluation:
-        return evaluate_study(study, self.settings.prediction)
-
-    def list_sections(self, study: StudyRecord, evaluation: Evaluation) -> list[Section]:
-        return list_report_sections(study, evaluation, self.settings.prediction)
-
-    def describe_protocol(self, study: StudyRecord) -> str:
-        return describe_protocol(self.settings.prediction, len(study.datasets))
+    tabulate = staticmethod(tabulate_alarms)
+    evaluate = staticmethod(evaluate_prediction)
+    describe = staticmethod(describe_prediction)
 
     def _find_patients(self, path: Path) -> list[Timeline]:
         data = self.settings.data

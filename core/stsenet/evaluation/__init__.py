@@ -1,1 +1,0 @@
-"""Metrics, statistics and importance: pure functions of held-out predictions."""

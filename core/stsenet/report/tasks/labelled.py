@@ -1,0 +1,127 @@
+"""The answer and the methods of a study of classification or regression, in words."""
+
+from collections.abc import Callable
+
+from stsenet.metrics.evaluation import Evaluation
+from stsenet.metrics.records import StudyRecord
+from stsenet.report.answer import (
+    GRID_METHOD,
+    IMPORTANCE_METHOD,
+    describe_comparison,
+    describe_grids,
+    describe_importance,
+    describe_test,
+    join_names,
+    join_sentences,
+)
+from stsenet.report.narrative import Narrative
+from stsenet.report.section import Section
+from stsenet.report.tables import COST_COLUMNS, VARIANT, list_comparison_columns, list_score_columns
+from stsenet.report.tasks.labelled_plots import plot_confusion, plot_predictions
+from stsenet.statistics.selection import create_corrected_score
+from stsenet.training.references import BAND_POWER_DESCRIPTION
+
+CLASSIFICATION_SCORES = (
+    "Balanced accuracy gave each class the same weight, and each of a class's subjects the same share of "
+    "it. AUC is the mean over folds of each class against the rest, and Cohen's kappa is over all "
+    "held-out windows."
+)
+REGRESSION_SCORES = (
+    "The mean absolute error (MAE) and R² are over all held-out windows, with the same weight for each "
+    "subject."
+)
+ONE_MODEL_REASON = (
+    "All subjects were scored by the same models, trained with one seed, so a lucky run cannot be told from "
+    "a better method. Set `seeds: [0, 1, 2, 3, 4]` to compare them."
+)
+
+
+def describe_classification(study: StudyRecord, evaluation: Evaluation) -> Narrative:
+    """Describe what `evaluate_classification` found."""
+    [dataset], confusion = study.datasets.values(), evaluation.tables["confusion.csv"]
+    protocol = join_sentences(
+        f"The task was to tell {len(dataset.labels)} classes apart ({join_names(dataset.labels, 10)}).",
+        _describe_folds(study),
+        f"The references were chance, and logistic regression on {BAND_POWER_DESCRIPTION}.",
+    )
+    scores = CLASSIFICATION_SCORES
+    if "subject_auc" in evaluation.overall:
+        scores += " Scores by subject used the mean of each subject's probabilities."
+    return _describe_subjects(
+        study,
+        evaluation,
+        protocol,
+        scores,
+        lambda: [Section("Which classes are confused", plots=plot_confusion(confusion))],
+    )
+
+
+def describe_regression(study: StudyRecord, evaluation: Evaluation) -> Narrative:
+    """Describe what `evaluate_regression` found."""
+    [targets] = (dataset.metadata.target for dataset in study.datasets.values())
+    protocol = join_sentences(
+        f"A number from {targets.min():.4g} to {targets.max():.4g} was predicted for each window.",
+        _describe_folds(study),
+        "The references were chance, which predicts the mean of the training labels, and ridge regression "
+        f"on {BAND_POWER_DESCRIPTION}.",
+    )
+    return _describe_subjects(
+        study,
+        evaluation,
+        protocol,
+        REGRESSION_SCORES,
+        lambda: [Section("Predictions against labels", plots=plot_predictions(study))],
+    )
+
+
+def _describe_subjects(
+    study: StudyRecord,
+    evaluation: Evaluation,
+    protocol: str,
+    scores: str,
+    list_sections: Callable[[], list[Section]],
+) -> Narrative:
+    has_shared_models = 1 < evaluation.units.cluster.nunique() < evaluation.unit_count
+    remedy = "More subjects, folds or seeds" if has_shared_models else "More subjects or seeds"
+    grids = describe_grids(study, evaluation)
+    answer = join_sentences(
+        describe_comparison(study, evaluation, remedy, ONE_MODEL_REASON),
+        grids,
+        describe_importance(evaluation, study.variants[0]),
+    )
+    statistics = join_sentences(
+        scores,
+        _describe_tests(study, evaluation, "fold" if has_shared_models else "subject"),
+        GRID_METHOD if grids else "",
+        IMPORTANCE_METHOD if "importance.csv" in evaluation.tables else "",
+    )
+    compared, *others = evaluation.scores
+    layouts = [
+        [VARIANT, *list_score_columns(compared), *list_comparison_columns(compared)],
+        [VARIANT, *list_score_columns(*others, create_corrected_score(compared)), *COST_COLUMNS],
+    ]
+    return Narrative(answer, protocol, statistics, layouts, list_sections)
+
+
+def _describe_folds(study: StudyRecord) -> str:
+    [dataset], data = study.datasets.values(), study.settings["data"]
+    events = ", ".join(f"{event} ({label})" for event, label in (data.get("events") or {}).items())
+    return join_sentences(
+        f"Windows began {data['tmin_s']:+g} s from the events {events}." if events else "",
+        dataset.attributes.get("split_description", ""),
+    )
+
+
+def _describe_tests(study: StudyRecord, evaluation: Evaluation, cluster: str) -> str:
+    if evaluation.unit_count == 1:
+        return "With one held-out subject, no difference was tested."
+    sentences = [describe_test(evaluation, cluster)]
+    if evaluation.has_overlap:
+        sentences.append(
+            "As folds share training data, the variance was doubled in the comparison with chance, and "
+            "raised likewise between variants that both scored near chance."
+        )
+    has_complete_variant = (evaluation.overall.failed_runs[: len(study.variants)] == 0).any()
+    if evaluation.units.cluster.nunique() == 1 and len(study.settings["seeds"]) > 1 and has_complete_variant:
+        sentences.append("As all subjects shared their models, the variance between seeds was added.")
+    return join_sentences(*sentences)

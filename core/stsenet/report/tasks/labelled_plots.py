@@ -1,0 +1,104 @@
+"""The figures of classification and regression: predictions against labels, with a panel for each variant."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stsenet.metrics.records import StudyRecord
+from stsenet.report.section import BLUE, WIDTH_INCHES, Plot, create_figure
+from stsenet.statistics.comparison import CHANCE
+
+MAX_PANEL_COUNT = 12
+MAX_ANNOTATED_CLASS_COUNT = 12
+MAX_POINT_COUNT = 1000
+
+
+def plot_confusion(confusion: pd.DataFrame) -> list[Plot]:
+    """Draw ``confusion.csv`` for the first variants and references. Chance has nothing to show."""
+    names = [name for name in confusion.variant.unique() if name != CHANCE]
+    if not names:
+        return []
+    labels = [label if len(label) <= 20 else f"{label[:19]}…" for label in confusion.label.unique()]
+    class_count = len(labels)
+    figure, panels = _create_panels(
+        names, max_column_count=4 if class_count <= 4 else 3 if class_count <= 6 else 2
+    )
+    step = math.ceil(class_count / 25)
+    for name, ax in panels.items():
+        shares = confusion.share[confusion.variant == name].to_numpy().reshape(class_count, class_count)
+        image = ax.imshow(shares, vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="none")
+        rotation = 0 if sum(map(len, labels)) <= 20 else 90
+        ax.set_xticks(range(0, class_count, step), labels[::step], rotation=rotation)
+        ax.set_yticks(range(0, class_count, step), labels[::step])
+        if class_count <= MAX_ANNOTATED_CLASS_COUNT:
+            for row, column in np.argwhere(np.isfinite(shares)):
+                colour = "white" if shares[row, column] > 0.6 else "black"
+                ax.text(
+                    column, row, f"{shares[row, column]:.2f}", ha="center", va="center", size=8, color=colour
+                )
+    for ax in panels.values():
+        ax.set(xlabel="prediction", ylabel="label" if ax.get_subplotspec().is_first_col() else "")
+    figure.colorbar(image, ax=list(panels.values()), label="share of the label's windows", shrink=0.7)
+    return [Plot("confusion", f"All held-out windows, averaged over seeds.{_note_omitted(names)}", figure)]
+
+
+def plot_predictions(study: StudyRecord) -> list[Plot]:
+    """Draw the mean prediction for each subject and label, for the first variants and references."""
+    [dataset] = study.datasets.values()
+    results = {
+        name: [run.result for run in runs if run.result]
+        for name, runs in study.group_runs().items()
+        if name != CHANCE and all(run.result for run in runs)
+    }
+    if not results:
+        return []
+    figure, panels = _create_panels(list(results), max_column_count=4)
+    extremes = []
+    for name, ax in panels.items():
+        windows = dataset.metadata[["subject", "target"]].iloc[
+            np.concatenate([r.indices for r in results[name]])
+        ]
+        windows = windows.assign(
+            prediction=np.concatenate([result.outputs[:, 0] for result in results[name]])
+        )
+        points = windows.groupby(["subject", "target"], as_index=False).prediction.mean()
+        points = points.sample(min(len(points), MAX_POINT_COUNT), random_state=0)
+        ax.plot(points.target, points.prediction, "o", color=BLUE, ms=3, alpha=0.6, mew=0)
+        extremes += list(points[["target", "prediction"]].agg(["min", "max"]).to_numpy().ravel())
+    padding = 0.05 * np.ptp(extremes) or 1
+    limits = (min(extremes) - padding, max(extremes) + padding)
+    for ax in panels.values():
+        ax.plot(limits, limits, color="0.6", lw=0.8, zorder=0)
+        ylabel = "prediction" if ax.get_subplotspec().is_first_col() else ""
+        ax.set(xlim=limits, ylim=limits, xlabel="label", ylabel=ylabel)
+    caption = (
+        f"A point is the mean prediction for one subject and label, of at most {MAX_POINT_COUNT:,}. Perfect "
+        f"predictions lie on the line.{_note_omitted(list(results))}"
+    )
+    return [Plot("predictions", caption, figure)]
+
+
+def _create_panels(names: Sequence[str], max_column_count: int) -> tuple[Any, dict[str, Any]]:
+    """Return a figure, and titled axes for the first `MAX_PANEL_COUNT` names."""
+    names = names[:MAX_PANEL_COUNT]
+    column_count = min(max(len(names), 3), max_column_count)
+    row_count = math.ceil(len(names) / column_count)
+    figure, axes = create_figure(
+        row_count * WIDTH_INCHES / column_count, column_count, row_count, squeeze=False
+    )
+    for ax in axes.flat[len(names) :]:
+        ax.remove()
+    panels = dict(zip(names, axes.flat, strict=False))
+    for name, ax in panels.items():
+        ax.set_title(textwrap.fill(name, 110 // column_count, max_lines=3, placeholder="…"), size=9)
+    return figure, panels
+
+
+def _note_omitted(names: Sequence[str]) -> str:
+    return f" Only the first {MAX_PANEL_COUNT} of {len(names)} rows are drawn." * (
+        len(names) > MAX_PANEL_COUNT
+    )

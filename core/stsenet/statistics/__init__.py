@@ -1,0 +1,1 @@
+"""Tests, intervals and corrections over held-out units. They return numbers only."""
