@@ -10,7 +10,6 @@ import argparse
 import json
 import math
 import multiprocessing
-import os
 import subprocess
 import sys
 import tempfile
@@ -37,7 +36,7 @@ BASELINE_FORMS = {
     "baseline, graph, compiled, bfloat16": partial(time_baseline, graph=True, compiled=True, bf16=True),
 }
 SHARED_BASELINES = ("baseline, graph", "baseline, graph, compiled")
-OWN_FORMS = {"stsenet": time_trainer, "stsenet, Triton kernels": partial(time_trainer, triton=True)}
+OWN_FORMS = {"stsenet": time_trainer}
 
 # Times each run's last epoch in 0.1.0, so that the epochs which were left out can be added.
 PREVIOUS_DRIVER = """
@@ -139,8 +138,7 @@ def time_command(*arguments, env=None):
 def report_ablation(table, previous, epochs, previous_epochs, device):
     with tempfile.TemporaryDirectory() as directory:
         options = ["--out", Path(directory) / "current", "--device", device, "--epochs", epochs]
-        env = os.environ | {"TRITON_CACHE_DIR": str(Path(directory) / "triton")}  # as on a first use
-        seconds, process = time_command("-m", "stsenet", "ablate", table, *options, env=env)
+        seconds, process = time_command("-m", "stsenet", "ablate", table, *options)
         print(
             *(line for line in process.stderr.splitlines() if "CUDA graph" in line), process.stdout, sep="\n"
         )

@@ -1,6 +1,5 @@
 """The forms of a whole training step that gpu.py times: the plain baseline's, and stsenet's trainer."""
 
-import os
 import statistics
 import threading
 import time
@@ -61,7 +60,7 @@ def time_baseline(
     return statistics.median(durations[1:])
 
 
-def time_trainer(shape, device, timing_turn, *, run_count=1, triton=False):
+def time_trainer(shape, device, timing_turn, *, run_count=1):
     """Return the seconds of one run's step, from epochs of real fits, with shuffling and loading."""
     import pandas as pd
 
@@ -73,7 +72,6 @@ def time_trainer(shape, device, timing_turn, *, run_count=1, triton=False):
     from stsenet.training.variant_estimator import create_estimator
 
     batch_size, channel_count, sfreq, n_times = shape
-    os.environ["STSENET_TRITON"] = str(int(triton))
     step_count, warm_up_epochs = 18 if device == "cuda" else 1, 2
     indices = np.arange(step_count * batch_size)
     windows = np.random.default_rng(0).standard_normal((len(indices), channel_count, n_times), np.float32)

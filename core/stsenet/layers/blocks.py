@@ -33,6 +33,13 @@ def conv(n_in: int, n_out: int, kernel: int = 1, *, groups: int = 1, dilation: i
     return layer
 
 
+class Projection(nn.Sequential):
+    """A convolution of size 1, batch norm and ELU, from (batch, n_in, channels, 1) to `n_out` features."""
+
+    def __init__(self, n_in: int, n_out: int) -> None:
+        super().__init__(conv(n_in, n_out), Norm(n_out), nn.ELU())
+
+
 class ExcitationGate(nn.Module):
     """The gate of squeeze-excitation (Hu et al. 2018), from `width` features through `hidden` units."""
 

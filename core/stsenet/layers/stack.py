@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from stsenet.layers import cuda
 from stsenet.layers.blocks import ConvBlock, get_gate_weights, is_plain_block
 from stsenet.layers.fused import ConvOutput, activate, apply_elu_in_place, convolve
 from stsenet.layers.guards import is_eager_cpu
@@ -33,8 +32,6 @@ class ConvStack(nn.Module):
         """Take (batch, features, channels, time), or the parts that `join` would make it from."""
         parts = [x] if isinstance(x, Tensor) else [part for part in x if part.shape[1]]
         blocks: list[Any] = list(self.blocks)
-        if all(cuda.is_supported(part, self) for part in parts) and _fits_kernels(blocks):
-            return _run_kernels(blocks, parts)
         # In 16 bits, the sums over a window would overflow or lose their precision.
         if is_eager_cpu(parts[0]) and all(
             is_plain_block(block) and block.conv.weight.element_size() >= 4 for block in blocks
@@ -76,24 +73,6 @@ def _run_tiles(blocks: list[ConvBlock], parts: list[Tensor]) -> Tensor:
         pieces, (scale, shift) = [output.y for output in outputs], _compute_factors(block, grid, outputs)
         scales, shifts = grid.split(scale), grid.split(shift)
     return activate(grid, pieces, scale, shift)
-
-
-def _fits_kernels(blocks: list[ConvBlock]) -> bool:
-    return all(
-        is_plain_block(block) and cuda.fits_conv(block.conv, blocks[0].conv.groups) for block in blocks
-    )
-
-
-def _run_kernels(blocks: list[ConvBlock], parts: list[Tensor]) -> Tensor:
-    groups = blocks[0].conv.groups
-    if len(parts) == groups > 1 and len({part.shape for part in parts}) == 1:
-        source = cuda.Pending(torch.cat(list(map(cuda.to_planar, parts))))
-    else:
-        source = cuda.Pending(cuda.to_planar(join(*parts), groups))
-    for block in blocks:
-        y, moments = cuda.convolve(source, block.conv.weight)
-        source = cuda.Pending(y, cuda.compute_factors(y, moments, block.norm, block.gate), elu=True)
-    return cuda.activate(source)
 
 
 def _compute_factors(block: ConvBlock, grid: Grid, outputs: Sequence[ConvOutput]) -> tuple[Tensor, Tensor]:

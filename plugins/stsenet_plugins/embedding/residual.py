@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from stsenet.layers import Norm, conv, cuda, is_eager_cpu, is_plain_conv, is_plain_norm, is_unmodified
+from stsenet.layers import Norm, conv, is_eager_cpu, is_plain_conv, is_plain_norm, is_unmodified
 from stsenet.stages import Count, Embedding, Spec
 from stsenet_plugins.embedding.folding import Normalise, call_norm, run_folded
 
@@ -49,30 +49,9 @@ class Residual(Embedding):
         return torch.cat((h, x), 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        if (
-            cuda.is_supported(x, self)
-            and (convs := self._list_plain_convs())
-            and all(map(cuda.fits_conv, convs))
-        ):
-            return self._run_kernels(x)
         if is_eager_cpu(x) and (convs := self._list_plain_convs()):
             return run_folded(self._apply_layers, x, max(1, sum(int(layer.padding[1]) for layer in convs)))
         return self._apply_layers(x)
-
-    def _run_kernels(self, x: Tensor) -> Tensor:
-        def convolve_and_normalise(
-            source: Any, layer: nn.Conv2d, norm: Norm, addend: Tensor | None = None
-        ) -> Any:
-            y, moments = cuda.convolve(source, layer.weight, addend)
-            return cuda.Pending(y, cuda.compute_factors(y, moments, norm))
-
-        h = convolve_and_normalise(cuda.Pending(cuda.to_planar(x)), self.conv, self.norm)
-        for block in self.blocks:
-            assert isinstance(block, Block)
-            expanded, _ = cuda.convolve(h, block.expand.weight)
-            h = convolve_and_normalise(h, block.conv1, block.norm1)
-            h = convolve_and_normalise(h, block.conv2, block.norm2, expanded)
-        return cuda.activate(h, appended=x)
 
     def _list_plain_convs(self) -> list[nn.Conv2d]:
         """Return all convolutions, or none if any submodule is hooked or modified."""

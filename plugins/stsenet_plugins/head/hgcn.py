@@ -6,16 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from stsenet.layers import (
-    Norm,
-    apply_conv,
-    apply_norm,
-    conv,
-    cuda,
-    is_plain_conv,
-    is_plain_norm,
-    is_unmodified,
-)
+from stsenet.layers import Norm, conv, is_unmodified
 from stsenet.stages import Count, Depth, Head, Spec
 
 
@@ -45,8 +36,8 @@ class ResGcn(nn.Module):
         self.conv2, self.norm2 = conv(width, width, groups=n_bands), Norm(width)
 
     def forward(self, x: Tensor, skip: Tensor, graph: Tensor) -> Tensor:
-        x = apply_norm(self.norm1, apply_conv(self.conv1, x), elu=True)
-        x = apply_norm(self.norm2, apply_conv(self.conv2, x))
+        x = F.elu(self.norm1(self.conv1(x)))
+        x = self.norm2(self.conv2(x))
         return F.elu(x @ graph + skip)
 
 
@@ -59,7 +50,7 @@ class RhythmAtt(nn.Module):
 
     def forward(self, x: Tensor, attention: Tensor) -> Tensor:
         mixed = attention.expand(x.shape[0], -1, -1) @ x.unflatten(1, (len(attention), -1)).flatten(2)
-        return apply_norm(self.norm, mixed.reshape(x.shape) + apply_conv(self.conv, x), elu=True)
+        return F.elu(self.norm(mixed.reshape(x.shape) + self.conv(x)))
 
 
 class Hgcn(Head):
@@ -94,20 +85,16 @@ class Hgcn(Head):
             self.readout(self.query.weight.new_empty(0, self.spec.n_chans))
         # Without gradients, a view of a parameter still requires one, which breaks torch's ModuleTracker.
         weight = self.readout.weight if torch.is_grad_enabled() else self.readout.weight.detach()
-        rhythms = apply_norm(self.readout_norm, weight[None, :, None]).flatten(0, 2)
+        rhythms = self.readout_norm(weight[None, :, None]).flatten(0, 2)
         return (self.query(rhythms) @ self.key(rhythms).T / math.sqrt(self.key.out_features)).softmax(1)
 
     def forward(self, x: Tensor) -> Tensor:
         graph, attention = self.gatenet(), self.compute_attention()
         first, *others = self.rhythms
-        # The units treat the batch and the axis of length 1 alike, and CUDA is faster with the batch there.
-        is_swapped = cuda.is_supported(x, self) and self._are_units_unmodified()
-        x = x.transpose(0, 2).contiguous() if is_swapped else x
         x = skip = first(x, attention)
         for gcn, rhythm in zip(self.gcns, others, strict=True):
             x = rhythm(gcn(x, skip, graph), attention)
             skip = skip + x
-        x = x.transpose(0, 2) if is_swapped else x
         return self.classifier(self._read_out(x.squeeze(2).unflatten(1, (len(attention), -1))).flatten(1))
 
     def _read_out(self, bands: Tensor) -> Tensor:
@@ -115,13 +102,6 @@ class Hgcn(Head):
         if is_unmodified(self.readout, nn.Linear) and self.readout.bias is not None:
             return (bands * self.readout.weight[:, None]).sum(3) + self.readout.bias[:, None]
         return self.readout(bands).diagonal(dim1=1, dim2=3).transpose(1, 2)
-
-    def _are_units_unmodified(self) -> bool:
-        units = [*self.gcns, *self.rhythms]
-        layers = [layer for unit in units for layer in unit.children()]
-        return all(is_unmodified(unit, ResGcn) or is_unmodified(unit, RhythmAtt) for unit in units) and all(
-            is_plain_conv(layer) or is_plain_norm(layer) for layer in layers
-        )
 
     def matrices(self) -> dict[str, tuple[Tensor, str]]:
         return {

@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from stsenet.errors import suggest_choice
-from stsenet.layers import Boundary, channels_last, cuda, extend, filter_features, map_tiles
+from stsenet.layers import Boundary, channels_last, extend, filter_features, map_tiles
 from stsenet.stages import Spec, Spectral
 
 Taps = Annotated[
@@ -18,7 +18,6 @@ Taps = Annotated[
 ]
 Wavelet = str | tuple[Taps, Taps]
 """A PyWavelets name, or the low-pass and high-pass decomposition filters."""
-MAX_KERNEL_TAPS = 32  # the CUDA kernel unrolls its loop over them
 
 
 def load_wavelet_taps(wavelet: Wavelet) -> Tensor:
@@ -68,15 +67,6 @@ class WaveletTree(Spectral):
 
     def _split_band(self, x: Tensor, taps: Tensor, needs_detail: bool) -> Sequence[Tensor]:
         """Return one level's approximation and, if it is needed, its detail."""
-        if (
-            cuda.is_supported(x, self)
-            and self.boundary == "wrap"
-            and taps.ndim == 2
-            and not taps.requires_grad
-            and x.shape[3] % 2 == 0
-            and taps.shape[1] <= min(x.shape[3], MAX_KERNEL_TAPS)
-        ):
-            return cuda.split_band(x, taps)[: 1 + needs_detail]
         margin = taps.shape[-1] // 2 - 1
         padded = extend(x.permute(0, 2, 3, 1), margin, margin, self.boundary, dim=2).permute(0, 3, 1, 2)
         return [filter_features(padded, taps[i], 2) for i in range(1 + needs_detail)]

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from stsenet.layers import Norm, channels_last, cuda, is_eager_cpu, is_plain_norm, map_tiles
+from stsenet.layers import Norm, channels_last, is_eager_cpu, is_plain_norm, map_tiles
 from stsenet.stages import Count, Spec, Temporal
 
 
@@ -34,22 +34,16 @@ class StridedConv(Temporal):
             self.passes.setdefault(2 * stride if 2 * stride in self.passes else stride, []).append(band)
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        x, has_kernels = channels_last(x), cuda.is_supported(x, self)
-        if has_kernels or not is_eager_cpu(x):
-            return [self._analyse_band(x, band, has_kernels) for band in range(len(self.strides))]
+        x = channels_last(x)
+        if not is_eager_cpu(x):
+            bands = zip(self.norms, self.weights, self.strides, strict=True)
+            return [F.elu(norm(F.conv2d(x, weight, stride=(1, stride)))) for norm, weight, stride in bands]
         matrices = {block: self._build_matrix(block) for block in self.passes}
         convolved = map_tiles(lambda tile: self._convolve_blocks(tile, matrices), x)
         # In place only where no hook can hold the norm's output.
         return [
             F.elu(norm(y), inplace=is_plain_norm(norm)) for norm, y in zip(self.norms, convolved, strict=True)
         ]
-
-    def _analyse_band(self, x: Tensor, band: int, has_kernels: bool) -> Tensor:
-        weight, norm = self.weights[band], self.norms[band]
-        if has_kernels and is_plain_norm(norm) and cuda.fits_strided_conv(x, weight):
-            y, moments = cuda.convolve_strided(cuda.to_planar(x), weight)
-            return cuda.activate(cuda.Pending(y, cuda.compute_factors(y, moments, norm), elu=True))
-        return F.elu(norm(F.conv2d(x, weight, stride=(1, self.strides[band]))))
 
     def _build_matrix(self, block: int) -> Tensor:
         """Map a block's (samples, features) to the outputs of all bands that share it."""
