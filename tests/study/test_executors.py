@@ -1,17 +1,16 @@
 """The executors, with small fake runs."""
 
 import logging
+import multiprocessing
 import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -23,9 +22,7 @@ import stsenet
 from stsenet import memory
 from stsenet.registry.discovery import get_registry
 from stsenet.stages import Embedding
-from stsenet.study.executors import create_executor, local
-from stsenet.study.executors.dispatcher import Dispatcher
-from stsenet.study.executors.workers import ProcessWorker, ThreadWorker
+from stsenet.study.executors import create_executor, local, worker
 
 
 def define_run_class():
@@ -63,72 +60,104 @@ def execute_runs(runs, jobs=None, scheduler=None, report_progress=lambda run, fr
     return [outcomes[run] for run in runs]
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 @pytest.fixture(autouse=True)
 def _assume_two_cores(monkeypatch, caplog):
     monkeypatch.setattr(local.loky, "cpu_count", lambda: 2)
     caplog.set_level(logging.INFO, "stsenet")
 
 
-def test_a_short_study_runs_in_this_process_with_one_thread():
+def test_one_job_runs_in_this_process_with_one_thread():
     torch.set_num_threads(2)
     try:
-        assert execute_runs([create_probe_run(), create_probe_run()]) == [(os.getpid(), {1}, True)] * 2
+        assert execute_runs([create_probe_run(), create_probe_run()], 1) == [(os.getpid(), {1}, True)] * 2
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(1)
 
 
-def test_workers_report_and_survive_a_death_and_return_what_they_cannot_take(caplog):
+def test_by_default_workers_report_and_a_crash_fails_only_its_run(caplog):
+    class Unloadable:
+        def __reduce__(self):
+            return int, ("not a number",)
+
     lock, fractions = threading.Lock(), []
     runs = [
         FakeRun(lambda *_: os._exit(3)),
         create_probe_run(),
         FakeRun(lambda *_: lock and os.getpid()),
         create_probe_run(),
+        FakeRun(lambda *_: os.getpid(), dataset=Unloadable()),
     ]
-    died, first, unpicklable, second = execute_runs(runs, 2, report_progress=lambda *a: fractions.append(a))
+    died, first, unpicklable, second, unloadable = execute_runs(
+        runs, report_progress=lambda *a: fractions.append(a)
+    )
     assert died.startswith("Its process died with the status 3")
     assert os.getpid() not in (first[0], second[0])
     assert first[1:] == second[1:] == ({1}, True)
-    assert unpicklable == os.getpid()
+    assert unpicklable == unloadable == os.getpid()
     assert "will run in this process" in caplog.text
     assert caplog.messages.count("probing cpu") == 2
     assert (runs[1], 0.5) in fractions
     assert not psutil.pid_exists(first[0])
 
 
-def test_a_long_study_moves_to_workers(monkeypatch):
-    def work(device, report_progress):
-        clock.time += 60
-        report_progress(0.1)
-        return threading.current_thread().name
+def test_workers_that_cannot_start_fail_the_runs(monkeypatch):
+    monkeypatch.setattr(worker, "_serve_runs", lambda connection, device: os._exit(4))
+    outcomes = execute_runs([FakeRun(print) for _ in range(3)])
+    assert all(outcome.startswith("Its process died with the status 4") for outcome in outcomes)
 
-    clock = SimpleNamespace(time=0)
-    monkeypatch.setattr(local, "time", SimpleNamespace(monotonic=lambda: clock.time))
-    monkeypatch.setattr(local, "ProcessWorker", ThreadWorker)
-    assert all(name.startswith("stsenet-run") for name in execute_runs([FakeRun(work) for _ in range(4)]))
-    assert execute_runs([FakeRun(work)]) == [threading.current_thread().name]
+
+@pytest.fixture
+def fake_workers(monkeypatch):
+    """The workers that were started. Each answers a run with its device, and needs no process."""
+    workers = []
+
+    class FakeWorker:
+        def __init__(self, device):
+            self.device, self.run, self.is_stopped = device, None, False
+            self.connection, self._sender = multiprocessing.Pipe()
+            self._sender.send(("ready", None))
+            workers.append(self)
+
+        def submit_run(self, run):
+            self.run = run
+            self._sender.send(("outcome", self.device))
+
+        def receive_message(self):
+            return self.connection.recv()
+
+        def stop(self):
+            self.is_stopped = True
+
+    monkeypatch.setattr(local, "Worker", FakeWorker)
+    return workers
+
+
+def test_a_worker_starts_early_and_stops_without_any_run(fake_workers):
+    with create_executor(None, None, "cpu"):
+        assert [started.is_stopped for started in fake_workers] == [False]
+    assert fake_workers[0].is_stopped
+
+
+def test_closing_the_outcomes_stops_the_workers(fake_workers):
+    with create_executor(None, None, "cpu") as executor:
+        outcomes = executor.execute([FakeRun(print) for _ in range(3)], print)
+        next(outcomes)
+        outcomes.close()
+        assert [started.is_stopped for started in fake_workers] == [True, True]
 
 
 @pytest.mark.parametrize(("jobs", "expected"), [(None, 1), (2, 2)])
-def test_the_default_concurrency_fits_the_memory(monkeypatch, jobs, expected):
+def test_the_default_concurrency_fits_the_memory(monkeypatch, fake_workers, jobs, expected):
     class LargeEstimator:
         def estimate_memory(self, dataset):
             return 2**31
 
     monkeypatch.setattr(local, "get_available_memory", lambda: 2**32)
-    monkeypatch.setattr(local, "ProcessWorker", ThreadWorker)
     with create_executor(jobs, None, "cpu") as executor:
         assert executor.concurrency == 2
         list(executor.execute([FakeRun(lambda *_: 1, LargeEstimator()) for _ in range(3)], lambda *_: None))
-        assert executor.concurrency == expected
+        assert executor.concurrency == len(fake_workers) == expected
 
 
 @pytest.mark.parametrize(
@@ -154,45 +183,20 @@ def test_an_ancestor_cgroup_limits_the_memory(
 @pytest.mark.parametrize(
     ("gpu_count", "jobs", "device", "expected"),
     [
-        (1, None, "auto", [(ThreadWorker, "cuda:0", 8)]),
-        (2, None, "auto", [(ProcessWorker, "cuda:0", 8), (ProcessWorker, "cuda:1", 8)]),
-        (2, 3, "cuda", [(ProcessWorker, "cuda:0", 2), (ProcessWorker, "cuda:1", 1)]),
-        (2, None, "cuda:1", [(ThreadWorker, "cuda:1", 8)]),
+        (1, None, "auto", ["cuda:0"]),
+        (2, None, "auto", ["cuda:0", "cuda:1"]),
+        (2, 3, "cuda", ["cuda:0", "cuda:1"]),
+        (3, 2, "cuda", ["cuda:0", "cuda:1"]),
+        (2, None, "cuda:1", ["cuda:1"]),
     ],
 )
-def test_gpus_share_the_runs(monkeypatch, gpu_count, jobs, device, expected):
+def test_each_gpu_has_one_worker(monkeypatch, fake_workers, gpu_count, jobs, device, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpu_count)
-    executor = create_executor(jobs, None, device)
-    assert executor.device_kind == "cuda"
-    assert [(factory.func, *factory.args) for factory in executor._list_worker_factories(40)] == expected
-
-
-def test_runs_are_spread_over_the_workers_and_overlap():
-    barrier = threading.Barrier(4)
-    runs = [FakeRun(lambda device, _: (barrier.wait(60), device)[1]) for _ in range(4)]
-    factories = [partial(ThreadWorker, device, 3) for device in "ab"]
-    assert sorted(dict(Dispatcher(factories, runs, print).iterate_outcomes()).values()) == list("aabb")
-
-
-@pytest.mark.parametrize("error", ["CUDA out of memory.", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED"])
-def test_a_run_that_is_out_of_memory_is_repeated_with_fewer_beside_it(caplog, error):
-    attempts = iter([error, "done"])
-    runs = [FakeRun(lambda *_: next(attempts)), FakeRun(lambda *_: "CUDA out of memory.")]
-    outcomes = dict(Dispatcher([partial(ThreadWorker, "cuda:0", 4)], runs, print).iterate_outcomes())
-    assert [outcomes[run] for run in runs] == ["done", "CUDA out of memory."]
-    assert "cuda:0 is out of memory, and now takes 1 runs at once." in caplog.messages
-
-
-def test_closing_the_outcomes_cancels_the_threads():
-    def train_forever(device, report_progress):
-        wait_until(lambda: report_progress(0))
-
-    runs = [FakeRun(train_forever), FakeRun(lambda *_: "done")]
-    outcomes = Dispatcher([partial(ThreadWorker, "cpu", 2)], runs, lambda *_: None).iterate_outcomes()
-    assert next(outcomes) == (runs[1], "done")
-    outcomes.close()
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("stsenet-run")]
+    with create_executor(jobs, None, device) as executor:
+        assert (executor.device_kind, executor.concurrency) == ("cuda", len(expected))
+        outcomes = dict(executor.execute([FakeRun(print) for _ in range(6)], print))
+    assert [started.device for started in fake_workers] == sorted(set(outcomes.values())) == expected
 
 
 UNGUARDED_SCRIPT = """

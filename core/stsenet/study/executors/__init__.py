@@ -1,19 +1,23 @@
-"""Execute a study's runs: in this process, in several, or on a Dask cluster."""
+"""Execute a study's runs: in this process, in worker processes, or on a Dask cluster."""
 
-from stsenet.study.executors.executor import Executor
+from stsenet.study.executors.cluster import DaskExecutor
 from stsenet.study.executors.local import LocalExecutor
 
 __all__ = ["Executor", "create_executor"]
 
+Executor = LocalExecutor | DaskExecutor
+"""`execute` yields each run with its result or its error's text, as the runs finish. `concurrency` is the
+most runs at once, `device_kind` is where they compute, and `local_device` is where this process may."""
+
 
 def create_executor(jobs: int | None, scheduler: str | None, device: str) -> Executor:
-    """Return the executor for these options. Use it as a context manager.
+    """Return the executor for these options. Use it as a context manager, which stops all that it started.
 
     Parameters
     ----------
     jobs : int or None
-        The most runs at once on this machine. None is one for each core or several for each GPU, within the
-        available memory.
+        The most runs at once on this machine. None is one for each core or GPU, within the available memory.
+        With 1, the runs execute in this process.
     scheduler : str or None
         The address of a Dask scheduler. Its workers then execute the runs, and `jobs` has no effect.
     device : str
@@ -21,8 +25,4 @@ def create_executor(jobs: int | None, scheduler: str | None, device: str) -> Exe
     """
     if jobs is not None and jobs < 1:
         raise ValueError(f"jobs is {jobs}, and must be 1 or more.")
-    if not scheduler:
-        return LocalExecutor(jobs, device)
-    from stsenet.study.executors.cluster import DaskExecutor
-
-    return DaskExecutor(scheduler, device)
+    return DaskExecutor(scheduler, device) if scheduler else LocalExecutor(jobs, device)

@@ -2,31 +2,25 @@
 
 import logging
 import os
+import threading
 from collections import deque
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
 from stsenet.devices import choose_device
-from stsenet.study.executors.executor import Executable, Executor, Outcome, Outcomes, ProgressCallback
-from stsenet.study.executors.threads import limit_threads
-from stsenet.study.executors.transfer import (
-    describe_error,
-    deserialize_run,
-    emit_record,
-    forward_log,
-    serialize_run,
-)
-from stsenet.training.estimator import ignore_progress
+from stsenet.study.executors import transfer
 
 CONNECT_TIMEOUT_S = 10
 MIN_SUBMITTED_RUNS = 256
 """Each submitted run occupies the scheduler's memory, and an adaptive cluster scales by their count."""
 
 logger = logging.getLogger(__name__)
+_run_lock = threading.Lock()  # a worker's threads share the global random generators
 
 
-class DaskExecutor(Executor):
+class DaskExecutor(ExitStack):
     """Submits runs to the scheduler at `address`, which gives the runs of a lost worker to another."""
 
     local_device = "cpu"
@@ -46,7 +40,7 @@ class DaskExecutor(Executor):
                 f"No Dask scheduler answers at {address}. Check its address. ({error})"
             ) from error
         self._client, self._requested_device = client, device
-        self._exit_stack.callback(client.close)
+        self.callback(client.close)
 
     @property
     def device_kind(self) -> str:
@@ -54,7 +48,7 @@ class DaskExecutor(Executor):
 
     @property
     def concurrency(self) -> int:
-        return max(1, sum(self._client.nthreads().values()))
+        return max(1, len(self._client.nthreads()))
 
     @cached_property
     def _device(self) -> str:
@@ -65,24 +59,24 @@ class DaskExecutor(Executor):
             logger.info("Waiting for a Dask worker.")
         return self._client.submit(choose_device, "auto", pure=False).result()
 
-    def _iterate_outcomes(self, runs: Sequence[Executable], report_progress: ProgressCallback) -> Outcomes:
+    def execute(self, runs: Sequence[Any], report_progress: transfer.ProgressCallback) -> transfer.Outcomes:
+        """Yield each run with its outcome, in the order in which they finish."""
         from distributed import as_completed
 
-        if self.device_kind == "cpu" and max(self._client.nthreads().values(), default=1) > 1:
-            logger.warning(
-                "A Dask worker trains one model at a time on a CPU. Start a process for each core."
-            )
+        if max(self._client.nthreads().values(), default=1) > 1:
+            logger.warning("A Dask worker trains one model at a time. Start a process for each core or GPU.")
         waiting, completed = deque(runs), as_completed(loop=self._client.loop)
-        submitted: dict[Any, Executable] = {}
+        submitted: dict[Any, Any] = {}
         while waiting or submitted:
             limit = max(MIN_SUBMITTED_RUNS, 2 * self.concurrency)
             while waiting and len(submitted) < limit:
                 run = waiting.popleft()
                 try:
-                    future = self._client.submit(_execute_run, serialize_run(run), self._device, pure=False)
+                    payload = transfer.serialize_run(run)
                 except Exception as error:
-                    yield run, f"It cannot be sent to a worker ({describe_error(error)})."
+                    yield run, f"It cannot be sent to a worker ({error!r})."
                 else:
+                    future = self._client.submit(_execute_run, payload, self._device, pure=False)
                     submitted[future] = run
                     completed.add(future)
             if submitted:
@@ -90,20 +84,20 @@ class DaskExecutor(Executor):
                 yield submitted.pop(future), _receive_outcome(future)
 
 
-def _receive_outcome(future: Any) -> Outcome:
+def _receive_outcome(future: Any) -> Any:
     try:
         outcome, records = future.result()
     except Exception as error:
-        return f"Its worker died or could not take it ({describe_error(error)})."
+        return f"Its worker died or could not take it ({error!r})."
     for record in records:
-        emit_record(record)
+        transfer.emit_record(record)
     return outcome
 
 
-def _execute_run(payload: bytes, device: str) -> tuple[Outcome, list[logging.LogRecord]]:
+def _execute_run(payload: bytes, device: str) -> tuple[Any, list[logging.LogRecord]]:
     # Dask sets MKL_NUM_THREADS=1 in a worker's environment, which torch would prefer to OMP_NUM_THREADS.
     thread_count = int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0] or 1)
     records: list[logging.LogRecord] = []
-    with forward_log(records.append), limit_threads(thread_count):
-        outcome = deserialize_run(payload).execute(choose_device(device), ignore_progress)
-    return outcome, records
+    with _run_lock, transfer.forward_log(records.append), transfer.limit_threads(thread_count):
+        outcome = transfer.deserialize_run(payload).execute(choose_device(device), lambda fraction: None)
+    return outcome, [record for record in records if record.thread == threading.get_ident()]
