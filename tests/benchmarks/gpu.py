@@ -1,4 +1,4 @@
-"""Time training on a GPU: a step alone, a step among several runs, and a whole ablation.
+"""Time training on a GPU: a step, and a whole ablation.
 
     python tests/benchmarks/gpu.py [--table recordings.csv [--previous DIRECTORY [--previous-epochs N]]]
 
@@ -8,7 +8,6 @@ Each form of the step warms up or compiles in a process of its own. They are the
 
 import argparse
 import json
-import math
 import multiprocessing
 import subprocess
 import sys
@@ -26,7 +25,6 @@ from benchmarks.gpu_steps import time_baseline, time_trainer  # noqa: E402
 from benchmarks.turns import create_environment  # noqa: E402
 
 SHAPES = {"default": (32, 19, 128, 512), "large": (128, 19, 256, 1280)}  # batch, channels, Hz, samples
-SHARED_RUN_COUNT = 8
 WARM_UP_TIMEOUT_S = 600
 BASELINE_FORMS = {
     "baseline, eager": time_baseline,
@@ -35,8 +33,6 @@ BASELINE_FORMS = {
     "baseline, graph, compiled": partial(time_baseline, graph=True, compiled=True),
     "baseline, graph, compiled, bfloat16": partial(time_baseline, graph=True, compiled=True, bf16=True),
 }
-SHARED_BASELINES = ("baseline, graph", "baseline, graph, compiled")
-OWN_FORMS = {"stsenet": time_trainer}
 
 # Times each run's last epoch in 0.1.0, so that the epochs which were left out can be added.
 PREVIOUS_DRIVER = """
@@ -86,7 +82,7 @@ def time_form(function, shape, device, barriers, connection):
 
 
 def time_steps(forms, shapes, device):
-    """Return the seconds of a step, or the text of an error, for each (name, shape, run count) in `forms`."""
+    """Return the seconds of a step, or the text of an error, for each (name, shape) in `forms`."""
     context = multiprocessing.get_context("spawn")
     barriers = [context.Barrier(len(forms)) for _ in range(2)]
 
@@ -106,25 +102,16 @@ def time_steps(forms, shapes, device):
 
 
 def report_steps(shapes, device):
-    functions = BASELINE_FORMS | OWN_FORMS
-    forms = {(name, shape, 1): function for shape in shapes for name, function in functions.items()}
-    for name in (*SHARED_BASELINES, *OWN_FORMS):
-        forms[name, "default", SHARED_RUN_COUNT] = partial(functions[name], run_count=SHARED_RUN_COUNT)
+    functions = BASELINE_FORMS | {"stsenet": time_trainer}
+    forms = {(name, shape): function for shape in shapes for name, function in functions.items()}
     results = time_steps(forms, shapes, device)
-    for (name, shape, run_count), result in results.items():
+    for (name, shape), result in results.items():
         text = result if isinstance(result, str) else f"{1e3 * result:7.2f} ms a step"
-        print(f"{shape:8} {run_count} at once  {name:36} {text}")
-
-    def describe_ratio(own_result, shape, run_count):
-        baselines = [results.get((name, shape, run_count), math.inf) for name in BASELINE_FORMS]
-        is_measured = not any(isinstance(result, str) for result in (own_result, *baselines))
-        ratio = f"{min(baselines) / own_result:.2f}x" if is_measured else "no ratio to"
-        return f"{ratio} the fastest baseline with {run_count} at once"
-
-    for (name, shape, run_count), result in results.items():
-        if name in OWN_FORMS:
-            ratios = ", and ".join(describe_ratio(result, shape, count) for count in sorted({1, run_count}))
-            print(f"{name}, {shape} shape, {run_count} at once: {ratios}", flush=True)
+        print(f"{shape:8} {name:36} {text}")
+    for shape in shapes:
+        *baselines, seconds = shape_results = [results[name, shape] for name in functions]
+        if not any(isinstance(result, str) for result in shape_results):
+            print(f"stsenet, {shape} shape: {min(baselines) / seconds:.2f}x the fastest baseline", flush=True)
 
 
 def time_command(*arguments, env=None):

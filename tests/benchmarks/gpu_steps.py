@@ -1,9 +1,8 @@
 """The forms of a whole training step that gpu.py times: the plain baseline's, and stsenet's trainer."""
 
 import statistics
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import torch
@@ -14,10 +13,8 @@ from reference import plain
 ROUND_COUNT = 3
 
 
-def time_baseline(
-    shape, device, timing_turn, *, run_count=1, graph=False, compiled=False, nhwc=False, bf16=False
-):
-    """Return the seconds of one run's step. It gets cuDNN's autotuner, and a batch that is already loaded."""
+def time_baseline(shape, device, timing_turn, *, graph=False, compiled=False, nhwc=False, bf16=False):
+    """Return the seconds of a step. It gets cuDNN's autotuner, and a batch that is already loaded."""
     batch_size, channel_count, sfreq, n_times = shape
     torch.backends.cudnn.benchmark, is_cuda = True, device == "cuda"
     module = torch.get_device_module(device)
@@ -47,27 +44,26 @@ def time_baseline(
             step()
         return cuda_graph.replay, stream, step  # `step` keeps the graph's tensors alive
 
-    steps, durations, step_count = [create_step() for _ in range(run_count)], [], 8 if is_cuda else 1
+    (run_step, stream, _eager_step), durations, step_count = create_step(), [], 8 if is_cuda else 1
     module.synchronize()
-    with timing_turn:
+    with timing_turn, module.stream(stream):
         for _ in range(1 + ROUND_COUNT):
             start = time.perf_counter()
-            for run_step, stream, _ in steps * step_count:
-                with module.stream(stream):
-                    run_step()
+            for _ in range(step_count):
+                run_step()
             module.synchronize()
-            durations.append((time.perf_counter() - start) / (run_count * step_count))
+            durations.append((time.perf_counter() - start) / step_count)
     return statistics.median(durations[1:])
 
 
-def time_trainer(shape, device, timing_turn, *, run_count=1):
-    """Return the seconds of one run's step, from epochs of real fits, with shuffling and loading."""
+def time_trainer(shape, device, timing_turn):
+    """Return the seconds of a step, from epochs of real fits, with shuffling and loading."""
     import pandas as pd
+    from stsenet.training.losses import create_cross_entropy
 
     from stsenet.data.windows.dataset import WindowDataset
     from stsenet.registry.variants import resolve_variant
     from stsenet.training.estimator import FitContext, TrainingSet
-    from stsenet.training.losses import create_cross_entropy
     from stsenet.training.settings import TrainingSettings
     from stsenet.training.variant_estimator import create_estimator
 
@@ -80,28 +76,12 @@ def time_trainer(shape, device, timing_turn, *, run_count=1):
     settings = TrainingSettings(epochs=warm_up_epochs + ROUND_COUNT + 1, batch_size=batch_size, lr=1e-4)
     estimator, timestamps = create_estimator(resolve_variant("paper"), settings), []
 
-    def start_round():
-        if not timestamps:
-            timing_turn.__enter__()
-        timestamps.append(time.perf_counter())
-
-    barrier = threading.Barrier(run_count, start_round)
-
     def report_progress(fraction):
         if warm_up_epochs - 1 <= round(fraction * settings.epochs) < settings.epochs:
-            barrier.wait()
+            if not timestamps:
+                exit_stack.enter_context(timing_turn)
+            timestamps.append(time.perf_counter())
 
-    def fit(seed):
-        try:
-            estimator.fit(training_set, FitContext(seed, device, report_progress))
-        except Exception:
-            barrier.abort()
-            raise
-
-    try:
-        with ThreadPoolExecutor(run_count) as pool:
-            list(pool.map(fit, range(run_count)))
-    finally:
-        if timestamps:
-            timing_turn.__exit__(None, None, None)
-    return statistics.median(np.diff(timestamps)[1:]) / (run_count * step_count)
+    with ExitStack() as exit_stack:
+        estimator.fit(training_set, FitContext(0, device, report_progress))
+    return statistics.median(np.diff(timestamps)[1:]) / step_count

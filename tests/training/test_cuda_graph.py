@@ -1,25 +1,31 @@
-"""The recorder's handling of a failed capture, with mocks in place of torch's CUDA functions."""
+"""The state that a failed warm-up or capture leaves, with mocks in place of torch's CUDA functions."""
 
-from unittest.mock import Mock
+from unittest.mock import MagicMock, Mock
 
 import pytest
 import torch
 
-from stsenet.training.cuda_graph import CudaGraphRecorder
+from stsenet.training import cuda_graph
 
 
-def test_a_graph_whose_capture_failed_is_reset_with_the_others(monkeypatch):
-    graphs = [Mock(), Mock(**{"capture_end.side_effect": RuntimeError("out of memory")})]
-    cuda = Mock(**{"CUDAGraph.side_effect": graphs, "mem_get_info.return_value": (1, 1)})
-    scope = Mock(device=torch.device("cpu"))
-    with monkeypatch.context() as patch:
-        patch.setattr(torch, "cuda", cuda)
-        patch.setattr(torch._C, "_cuda_endAllocateToPool", Mock(), raising=False)
-        recorder = CudaGraphRecorder(scope)
-        recorder.capture_graph(Mock())
-        with pytest.raises(RuntimeError, match="out of memory"):
-            recorder.capture_graph(Mock())
-        recorder.release_graphs()
-    assert [graph.reset.call_count for graph in graphs] == [1, 1]
-    scope.renew_cuda_generator.assert_called_once()
+@pytest.fixture
+def cuda(monkeypatch):
+    monkeypatch.setattr(cuda_graph, "torch", Mock(cuda=MagicMock(spec=torch.cuda)))
+    monkeypatch.setattr(cuda_graph, "_get_side_stream", Mock())
+    return cuda_graph.torch.cuda
+
+
+def test_a_failed_warm_up_restores_the_debug_mode_and_joins_the_streams(cuda):
+    with pytest.raises(RuntimeError, match="synchronizing"):
+        cuda_graph.warm_up_function(Mock(side_effect=RuntimeError("synchronizing")))
     cuda.set_sync_debug_mode.assert_called_with(cuda.get_sync_debug_mode())
+    cuda.current_stream().wait_stream.assert_called_once()
+
+
+def test_an_aborted_capture_restores_the_stream_and_the_generator(cuda):
+    cuda.graph().__exit__.side_effect = RuntimeError("capture aborted")
+    with pytest.raises(RuntimeError, match="capture aborted"):
+        cuda_graph.capture_graph(Mock())
+    cuda.stream().__exit__.assert_called_once()
+    generator = cuda.default_generators[0]
+    generator.graphsafe_set_state.assert_called_once_with(generator.clone_state())

@@ -4,8 +4,9 @@ On a CPU, a recorder of torch's operators stands in for CUDA's capture. Like it,
 """
 
 import random
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,11 +19,9 @@ from stsenet.model.trained import create_trained_model
 from stsenet.objectives import Classes
 from stsenet.registry.variants import resolve_variant
 from stsenet.stages import Embedding
-from stsenet.training import batches
-from stsenet.training.cuda_graph import CudaGraphRecorder
+from stsenet.training import batches, cuda_graph
 from stsenet.training.host_state import record_host_state
-from stsenet.training.trainer import Trainer
-from training.fitting import DEVICES, SMALL, fit_variant, predict_all, register_variant
+from training.fitting import DEVICES, fit_variant, predict_all, register_variant
 
 STEP_COUNTER = count()
 
@@ -54,44 +53,38 @@ class RefuseReads(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-class CpuRecorder:
-    def __init__(self, scope):
-        self.scope = scope
+def warm_up_on_cpu(function):
+    with RefuseReads():
+        function()
 
-    def forbid_synchronization(self):
-        return RefuseReads()
 
-    def capture_graph(self, function):
-        with OperatorTape() as tape:
-            function()
-
-        def replay():
-            with self.scope:  # a CUDA graph is bound to its fit's generator
-                tape.replay()
-
-        return replay
-
-    def release_graphs(self):
-        pass
+def capture_on_cpu(function):
+    with OperatorTape() as tape:
+        function()
+    return tape.replay
 
 
 @pytest.fixture(params=DEVICES)
 def fit_both_ways(request, monkeypatch):
-    """Return the predictions of a fit with a recorder and of an eager fit, and the number of replays."""
-    device = request.param
-    recorder_type, replays = CudaGraphRecorder if device == "cuda" else CpuRecorder, []
-    capture_graph = recorder_type.capture_graph
+    """Return the predictions of a fit with graphs and of an eager fit, and the number of replays."""
+    device, replays = request.param, []
+    capture_graph = cuda_graph.capture_graph if device == "cuda" else capture_on_cpu
 
-    def capture_counted_graph(recorder, function):
-        replay = capture_graph(recorder, function)
+    def capture_counted_graph(function):
+        replay = capture_graph(function)
         return lambda: (replays.append(1), replay())
 
+    monkeypatch.setattr(cuda_graph, "capture_graph", capture_counted_graph)
+    if device == "cpu":
+        is_capture_enabled = cuda_graph.is_capture_enabled
+        monkeypatch.setattr(
+            cuda_graph, "is_capture_enabled", lambda _: is_capture_enabled(torch.device("cuda"))
+        )
+        monkeypatch.setattr(cuda_graph, "warm_up_function", warm_up_on_cpu)
+
     def fit_both_ways(variant):
-        monkeypatch.setattr(recorder_type, "capture_graph", capture_counted_graph)
-        if device == "cpu":
-            monkeypatch.setattr(Trainer, "_create_recorder", lambda trainer: CpuRecorder(trainer.scope))
         outputs = predict_all(fit_variant(variant, epochs=5, device=device))
-        monkeypatch.setattr(Trainer, "_create_recorder", lambda trainer: None)
+        monkeypatch.setenv("STSENET_CUDA_GRAPHS", "0")
         return outputs, predict_all(fit_variant(variant, epochs=5, device=device)), len(replays)
 
     fit_both_ways.device = device
@@ -191,6 +184,32 @@ def test_a_failed_capture_leaves_the_eager_fit(fit_both_ways, caplog, monkeypatc
     assert np.array_equal(outputs, expected)
 
 
+@pytest.mark.parametrize("successful_replay_count", [0, 5])
+def test_a_failed_replay_leaves_the_eager_fit(fit_both_ways, caplog, monkeypatch, successful_replay_count):
+    capture_graph, replay_numbers = cuda_graph.capture_graph, count()
+
+    def replay_or_raise(replay):
+        if next(replay_numbers) == successful_replay_count:
+            raise RuntimeError("launch failure")
+        replay()
+
+    monkeypatch.setattr(
+        cuda_graph, "capture_graph", lambda step: partial(replay_or_raise, capture_graph(step))
+    )
+    outputs, expected, replay_count = fit_both_ways(register_variant(Plain, "embedding"))
+    assert "launch failure" in caplog.text
+    assert replay_count == successful_replay_count
+    assert np.array_equal(outputs, expected)
+
+
+def test_a_failure_of_the_first_cuda_call_leaves_the_eager_fit(fit_both_ways, caplog, monkeypatch):
+    monkeypatch.setattr(cuda_graph, "warm_up_function", Mock(side_effect=AttributeError("no such API")))
+    outputs, expected, replay_count = fit_both_ways(register_variant(Plain, "embedding"))
+    assert "no such API" in caplog.text
+    assert replay_count == 0
+    assert np.array_equal(outputs, expected)
+
+
 def _exit_with_error(tape, *exception):
     TorchDispatchMode.__exit__(tape, *exception)
     raise RuntimeError("operation not permitted when stream is capturing")
@@ -211,21 +230,6 @@ def test_no_built_in_variant_changes_host_state_after_its_first_step(name):
     assert states[0] == states[1]
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_a_fit_does_not_depend_on_the_fits_beside_it(device):
-    def fit(arguments):
-        variant, seed = arguments
-        return predict_all(
-            fit_variant(variant, seed=seed, epochs=8 if device == "cuda" else 2, device=device)
-        )
-
-    variants = [SMALL, register_variant(RareBranch, "embedding"), register_variant(ValueBranch, "embedding")]
-    fits = [(variant, seed) for seed in range(4 if device == "cuda" else 1) for variant in variants]
-    with ThreadPoolExecutor(6) as pool:
-        together = list(pool.map(fit, fits))
-    assert np.array_equal(together, list(map(fit, fits)))
-
-
 @pytest.mark.gpu
 def test_streamed_windows_give_the_fit_of_resident_ones(monkeypatch, caplog):
     expected = predict_all(fit_variant(epochs=6, device="cuda"))
@@ -239,7 +243,7 @@ def test_streamed_windows_give_the_fit_of_resident_ones(monkeypatch, caplog):
 def test_every_built_in_variant_is_captured(variant, caplog, monkeypatch):
     curve = fit_variant(variant, epochs=4, device="cuda").history["train_loss"]
     assert not caplog.messages
-    monkeypatch.setattr(Trainer, "_create_recorder", lambda trainer: None)
+    monkeypatch.setenv("STSENET_CUDA_GRAPHS", "0")
     assert fit_variant(variant, epochs=4, device="cuda").history["train_loss"] == pytest.approx(
         curve, rel=1e-2
     )

@@ -108,6 +108,23 @@ def test_a_seed_decides_the_fit_and_the_callers_generators_are_untouched(device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
+def test_a_scope_continues_its_sequences_when_it_is_reused_or_nested(device):
+    def draw_numbers():
+        return random.random(), np.random.rand(), torch.rand(()).item(), torch.rand((), device=device).item()
+
+    for set_seed in (torch.manual_seed, np.random.seed, random.seed):
+        set_seed(7)
+    expected, scope = [draw_numbers() for _ in range(3)], FitScope(7, device)
+    with scope:
+        with scope:
+            actual = [draw_numbers()]
+        actual.append(draw_numbers())
+    draw_numbers()
+    with scope:
+        assert [*actual, draw_numbers()] == expected
+
+
+@pytest.mark.parametrize("device", DEVICES)
 def test_early_stopping_restores_the_best_epoch(device):
     training_set = create_training_set(window_count=48)
     training_set = replace(training_set, targets=np.random.default_rng(0).permutation(training_set.targets))

@@ -1,69 +1,47 @@
-"""Capture CUDA graphs while other threads replay theirs."""
+"""Warm up and capture a CUDA graph on the current device, as torch's manual does."""
 
+import os
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from functools import cache
 
 import torch
 
-from stsenet.training.scope import FitScope
-from stsenet.training.streams import wait_for_stream
+
+def is_capture_enabled(device: torch.device) -> bool:
+    """Return whether steps on `device` are captured. ``STSENET_CUDA_GRAPHS=0`` turns that off."""
+    return device.type == "cuda" and os.environ.get("STSENET_CUDA_GRAPHS") != "0"
 
 
-class CudaGraphRecorder:
-    """Captures the graphs of one fit on the current stream. Call its methods inside `scope`.
-
-    The graphs share their memory, so they must not run at the same time, or leave results in new tensors.
-    """
-
-    def __init__(self, scope: FitScope) -> None:
-        self._scope = scope
-        self._graphs: list[torch.cuda.CUDAGraph] = []
-        self._pool = torch.cuda.graph_pool_handle()
-
-    @contextmanager
-    def forbid_synchronization(self) -> Iterator[None]:
-        """Make an operation that waits for the GPU raise, before it could abort a capture."""
-        outer_mode = torch.cuda.get_sync_debug_mode()
+def warm_up_function(function: Callable[[], None]) -> None:
+    """Call `function` on the capture's stream. If it waits for the GPU, which aborts a capture, it raises."""
+    stream, outer_mode = _get_side_stream(torch.cuda.current_device()), torch.cuda.get_sync_debug_mode()
+    stream.wait_stream(torch.cuda.current_stream())
+    try:
         with warnings.catch_warnings(action="ignore"):  # torch calls the mode a prototype
             torch.cuda.set_sync_debug_mode("error")
-        try:
-            yield
-        finally:
-            torch.cuda.set_sync_debug_mode(outer_mode)
+        with torch.cuda.stream(stream):
+            function()
+    finally:
+        torch.cuda.set_sync_debug_mode(outer_mode)
+        torch.cuda.current_stream().wait_stream(stream)
 
-    def capture_graph(self, function: Callable[[], None]) -> Callable[[], None]:
-        """Record the kernels that `function` launches, and return a function that replays them."""
-        device, graph = self._scope.device, torch.cuda.CUDAGraph()
-        free_bytes, total_bytes = torch.cuda.mem_get_info(device)
-        if free_bytes < total_bytes / 2:  # during a capture, torch cannot reclaim the pools of earlier fits
-            torch.cuda.empty_cache()
-        self._graphs.append(graph)  # `release_graphs` must also reset a graph whose capture fails
-        # `torch.cuda.graph` would first wait for the work of all other fits on the device.
-        graph.capture_begin(self._pool, capture_error_mode="thread_local")
-        try:
-            with self.forbid_synchronization():
-                function()
-        finally:
-            try:
-                graph.capture_end()
-            except RuntimeError:
-                self._recover_from_aborted_capture()
-                raise
-        return graph.replay
 
-    def release_graphs(self) -> None:
-        """Destroy all graphs now, while this fit still owns its stream.
+def capture_graph(function: Callable[[], None]) -> Callable[[], None]:
+    """Record the kernels that `function` launches, and return a function that replays them."""
+    device_index, graph = torch.cuda.current_device(), torch.cuda.CUDAGraph()
+    stream = _get_side_stream(device_index)
+    try:
+        # After an aborted capture, `torch.cuda.graph` neither restores the current stream ...
+        with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream):
+            function()
+    except Exception:
+        generator = torch.cuda.default_generators[device_index]  # ... nor ends the generator's capture mode.
+        generator.graphsafe_set_state(generator.clone_state())
+        raise
+    return graph.replay
 
-        Destroying a graph frees the cuBLAS workspace of its stream. In a later garbage collection, that would
-        be the workspace of another fit's graphs.
-        """
-        wait_for_stream(self._scope.device)
-        while self._graphs:
-            self._graphs.pop().reset()
 
-    def _recover_from_aborted_capture(self) -> None:
-        """When CUDA aborts a capture, torch leaves its generator and its allocator in capture mode."""
-        self._scope.renew_cuda_generator()
-        with suppress(AttributeError, RuntimeError):
-            torch._C._cuda_endAllocateToPool(self._scope.device.index, self._pool)
+@cache
+def _get_side_stream(device_index: int) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device_index)

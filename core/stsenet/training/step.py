@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from stsenet.training.batches import BatchSource, copy_to_device
 from stsenet.training.optimizer import StageAdamW
 from stsenet.training.settings import TrainingSettings
-from stsenet.training.streams import wait_for_stream
 
 MAX_SCHEDULED_STEPS = 32
 
@@ -27,7 +26,7 @@ class TrainingStep:
     source : BatchSource
         The inputs and targets.
     settings : TrainingSettings
-        The optimiser's settings and the largest batch.
+        The optimizer's settings and the largest batch.
     """
 
     def __init__(
@@ -62,15 +61,6 @@ class TrainingStep:
         self.optimizer.clear_gradients()
         self.losses.index_copy_(0, self._step_index, loss.detach().float()[None])
         self._step_index += 1
-
-    def read_losses(self, step_count: int) -> np.ndarray:
-        """Wait for the first `step_count` scheduled steps, and return the loss of each."""
-        losses = torch.empty(step_count, dtype=self.losses.dtype, device="cpu")
-        wait_for_stream(self.device)
-        # A blocking copy would raise while another thread checks its step for synchronisation.
-        losses.copy_(self.losses[:step_count], non_blocking=self.losses.is_cuda)
-        wait_for_stream(self.device)
-        return losses.numpy()
 
     def list_tensors(self) -> list[Tensor]:
         """Return every tensor that `run` may write."""

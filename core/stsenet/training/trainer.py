@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -14,13 +13,11 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from stsenet.model.fitting import average_norm_statistics
 from stsenet.model.network import use_eval_mode
 from stsenet.training.batches import BatchSource, split_batches
-from stsenet.training.cuda_graph import CudaGraphRecorder
 from stsenet.training.estimator import ignore_progress
 from stsenet.training.replay import StepRunner
 from stsenet.training.scope import FitScope
 from stsenet.training.settings import TrainingSettings
 from stsenet.training.step import MAX_SCHEDULED_STEPS, TrainingStep
-from stsenet.training.streams import use_private_stream
 
 MIN_RELATIVE_IMPROVEMENT = 1e-4
 
@@ -32,8 +29,7 @@ History = dict[str, list[float]]
 class Trainer:
     """Trains a model in place, by AdamW with a cosine decay of the learning rate at every step.
 
-    On a GPU the steps are replays of a CUDA graph on a private stream, so trainers in several threads
-    advance together. None of them affects the result of another.
+    On a GPU the steps are replays of a CUDA graph.
 
     Attributes
     ----------
@@ -44,7 +40,7 @@ class Trainer:
     settings : TrainingSettings
         The recipe.
     scope : FitScope
-        The random state of the model. Call `fit` outside it.
+        The random state of the model.
     rng : numpy.random.Generator
         Shuffles the batches.
     name : str
@@ -84,40 +80,31 @@ class Trainer:
             If a loss is not finite.
         """
         history: History = {}
-        with use_private_stream(self.scope.device):
+        with self.scope:
             if any(parameter.requires_grad for parameter in self.model.parameters()):
                 history = self._run_epochs(train_rows, validation_rows)
-            with self.scope:
-                self._measure_batch_norms(train_rows)
+            self._measure_batch_norms(train_rows)
         self.report_progress(1.0)
         return history
 
     def _run_epochs(self, train_rows: np.ndarray, validation_rows: np.ndarray | None) -> History:
-        with self.scope:
-            step = TrainingStep(self.model, self.loss, self.source, self.settings)
-            runner = StepRunner(step, self.scope, self._create_recorder(), self.name)
+        step = TrainingStep(self.model, self.loss, self.source, self.settings)
+        runner = StepRunner(step, self.name)
         history: History = {"train_loss": []}
         best_loss, best_epoch, best_state = math.inf, 0, None
-        with closing(runner):
-            for epoch in range(self.settings.epochs):
-                history["train_loss"].append(self._train_epoch(step, runner, train_rows, epoch))
-                if validation_rows is None:
-                    continue
-                with self.scope:
-                    loss = self._compute_validation_loss(validation_rows, epoch)
-                    history.setdefault("valid_loss", []).append(loss)
-                    if loss < best_loss * (1 - MIN_RELATIVE_IMPROVEMENT):
-                        best_loss, best_epoch = loss, epoch
-                        best_state = deepcopy(self.model.state_dict())
-                    elif epoch - best_epoch == self.settings.patience:
-                        break
+        for epoch in range(self.settings.epochs):
+            history["train_loss"].append(self._train_epoch(step, runner, train_rows, epoch))
+            if validation_rows is None:
+                continue
+            loss = self._compute_validation_loss(validation_rows, epoch)
+            history.setdefault("valid_loss", []).append(loss)
+            if loss < best_loss * (1 - MIN_RELATIVE_IMPROVEMENT):
+                best_loss, best_epoch, best_state = loss, epoch, deepcopy(self.model.state_dict())
+            elif epoch - best_epoch == self.settings.patience:
+                break
         if best_state is not None:
-            with self.scope:
-                self.model.load_state_dict(best_state)
+            self.model.load_state_dict(best_state)
         return history
-
-    def _create_recorder(self) -> CudaGraphRecorder | None:
-        return CudaGraphRecorder(self.scope) if self.scope.device.type == "cuda" else None
 
     def _train_epoch(self, step: TrainingStep, runner: StepRunner, rows: np.ndarray, epoch: int) -> float:
         batches = self._shuffle_batches(rows)
@@ -132,7 +119,7 @@ class Trainer:
             for batch in chunk:
                 self.source.prefetch_inputs(batch)
                 runner.run_step(len(batch))
-            losses += _require_finite(step.read_losses(len(chunk)).tolist(), epoch)
+            losses += _require_finite(step.losses[: len(chunk)].tolist(), epoch)
             self.report_progress(float(fractions[len(losses)]))
         runner.publish_updates()
         return _average_losses(losses, batches)
