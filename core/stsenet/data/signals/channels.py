@@ -6,9 +6,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _SCALP_ALIASES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8", "01": "O1", "02": "O2"}
-_TYPE_PREFIX = re.compile(r"^((EEG[ _:-]*|POL )(?=\w)|(SEEG|ECOG|DBS) (?=[A-Z]))+")
+_TYPE_PREFIX = re.compile(r"^((EEG[ _:.-]*|POL )(?=\w)|RAW_(?=[AT][FP]\d)|(SEEG|ECOG|DBS) (?=[A-Z]))+")
 _REFERENCE_SUFFIX = re.compile(r"(?<=\w)[ _-]+(REF|LE|AR|AVG?)$")
 _AVERAGE_SUFFIXES = ("AR", "AV", "AVG")
+# The 10-05 system, and the numbered electrodes of BioSemi's and EGI's caps.
+_ELECTRODE = re.compile(
+    r"(FP|AF[PF]?|FF?[CT]|FCC|FTT|CC?P|TT?P|[CT]PP|PP?O|POO|OI|CB|[FCTPOINM])(\d\d?H?|Z)|[A-H]\d{1,3}"
+)
+_CHANNEL_LABEL = re.compile(r"(S?EEG|ECOG|DBS) .+|EEG|(EEG|CH|CHAN|(EXG )?CHANNEL|ELECTRODE)[ _.#-]*\d+")
 
 
 class Channel(NamedTuple):
@@ -55,6 +60,12 @@ def normalize_channel_name(label: str) -> str:
     """Return the name of a scalp channel: "EEG FP2-REF" and "Fp2." are "FP2", and "T3" is "T7"."""
     electrodes = strip_channel_label(label).split("-")
     return "-".join(_SCALP_ALIASES.get(electrode, electrode) for electrode in electrodes)
+
+
+def is_eeg_label(label: str) -> bool:
+    """Return whether `label` names an electrode, a pair of them, or a channel such as "Ch1" or "EEG 001"."""
+    electrodes = normalize_channel_name(label).split("-")
+    return all(map(_ELECTRODE.fullmatch, electrodes)) or bool(_CHANNEL_LABEL.fullmatch(fold_label(label)))
 
 
 def parse_reference(label: str) -> str:

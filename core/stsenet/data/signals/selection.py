@@ -17,6 +17,7 @@ from stsenet.interfaces.reader import Signal
 
 INTRACRANIAL_TYPES = ("seeg", "ecog", "dbs")
 BRAIN_TYPES = ("eeg", *INTRACRANIAL_TYPES)
+UNKNOWN_TYPE = "unknown"  # of a column in a text file, if nothing says what it holds
 MIN_SHAFT_CONTACTS = 3
 _TYPE_PREFIX = re.compile(  # the signal types of the EDF+ standard, and those that MNE exports
     r"(EEG|SEEG|ECOG|DBS|ECG|EOG|EMG|ERG|MEG|MCG|EP|TEMP|RESP|SAO2|LIGHT|SOUND|EVENT|MISC|BIO|STIM|GSR"
@@ -30,7 +31,7 @@ _TRIGGER_NAME = r"STIM|STATUS|TRIG|MARK|EVENT|\bSTI ?\d"
 _NON_EEG_NAMES = {
     "a placeholder": r"^[\W_]*$",
     "heart": r"E[CK]G|PULSE|PLETH|\b(PPG|HR|IBI)\b",
-    "eyes": r"EOG|\b(LOC|ROC|LUE|RAE)\d*\b",
+    "eyes": r"EOG|\b(LOC|ROC|LUE|RAE)\d*\b|\b[HV]EO[ULRD]?\b",
     "muscle": r"EMG|\b(CHIN|LEG)",
     "a stimulator": r"VNS|PHOTIC",
     "events": _TRIGGER_NAME,
@@ -89,7 +90,8 @@ def select_signals(source_name: str, signals: Sequence[Signal]) -> SignalSelecti
     ]
     if all(reasons):
         found = "; ".join(f"{label} ({reason})" for label, reason in zip(labels, reasons, strict=True))
-        raise ValueError(f"{source_name} holds no EEG. Its signals are: {found or 'none'}.")
+        remedy = " Name each EEG column after its electrode, or Ch1, Ch2 and so on." * (UNKNOWN_TYPE in types)
+        raise ValueError(f"{source_name} holds no EEG. Its signals are: {found or 'none'}.{remedy}")
     sfreq = _choose_rate([signal for signal, reason in zip(signals, reasons, strict=True) if not reason])
 
     selection = SignalSelection({}, {}, {}, sfreq)
@@ -123,7 +125,9 @@ def is_trigger_signal(signal: Signal) -> bool:
     channel_type = get_channel_type(signal)
     if channel_type in ("stim", "event"):
         return True
-    return channel_type in ("", "eeg", "misc") and bool(re.search(_TRIGGER_NAME, fold_label(signal.label)))
+    return channel_type in ("", "eeg", "misc", UNKNOWN_TYPE) and bool(
+        re.search(_TRIGGER_NAME, fold_label(signal.label))
+    )
 
 
 def _restore_repeated_labels(labels: Sequence[str]) -> list[str]:
@@ -177,7 +181,7 @@ def _explain_exclusion(signal: Signal, label: str, is_contact: bool) -> str:
                 return f"not EEG ({kind})"
     if signal.bad_reason:
         return signal.bad_reason
-    if signal.channel_type not in ("", *BRAIN_TYPES):
+    if signal.channel_type not in ("", UNKNOWN_TYPE, *BRAIN_TYPES):
         return f"not EEG ({signal.channel_type})"
     if signal.unit and not get_microvolts_per_unit(signal.unit):
         return f"its unit, {signal.unit}, is not a voltage"
@@ -187,6 +191,8 @@ def _explain_exclusion(signal: Signal, label: str, is_contact: bool) -> str:
 def _explain_default_exclusion(signal: Signal, has_units: bool) -> str:
     """Return why the signal is used only if `data.channels` lists it, or ""."""
     channel_type = get_channel_type(signal)
+    if channel_type == UNKNOWN_TYPE:
+        return "no electrode's name"
     if channel_type not in ("", *BRAIN_TYPES):
         return f"not EEG ({channel_type})"
     for pattern, kind in ((_DEVICE_STATUS_NAME, "the device's status"), (_SENSOR_NAME, "another sensor")):

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from stsenet.interfaces.reader import Contents
 SUFFIXES = (*edf.SUFFIXES, *arrays.SUFFIXES, *matlab.SUFFIXES, *text.SUFFIXES, *mne_formats.SUFFIXES)
 
 
-def open_recording(source: Any, *, sfreq: float | None = None, unit: str | None = None) -> Recording:
+def open_recording(
+    source: Any, *, sfreq: float | None = None, unit: str | None = None, channels: Sequence[str] = ()
+) -> Recording:
     """Read the header and the annotations of a recording, and the BIDS sidecar files that apply to it.
 
     Parameters
@@ -27,6 +30,8 @@ def open_recording(source: Any, *, sfreq: float | None = None, unit: str | None 
         The sampling rate in Hz, for a source that states none. It must agree with a stated one.
     unit : str, optional
         The unit, such as ``"uV"``, for a source that states none. A stated unit takes precedence.
+    channels : sequence of str, optional
+        Columns of a text file that are EEG, although their names do not say so.
 
     Returns
     -------
@@ -39,7 +44,7 @@ def open_recording(source: Any, *, sfreq: float | None = None, unit: str | None 
         name = os.fspath(source)
         path, selector = matlab.split_selector(Path(name).expanduser().absolute())
         try:
-            contents, event_columns = apply_sidecars(path, _read_file(name, path, selector, sfreq))
+            contents, event_columns = apply_sidecars(path, _read_file(name, path, selector, sfreq, channels))
         except OSError as error:
             raise ValueError(f"{name} cannot be read: {error.strerror or error}.") from error
         recording = create_recording(name, path, contents, unit=unit, event_columns=event_columns)
@@ -60,7 +65,9 @@ def is_recording(path: Path) -> bool:
     return path.name.lower().endswith(suffixes) or find_plugin_reader(path) is not None
 
 
-def _read_file(name: str, path: Path, selector: str, sfreq: float | None) -> Contents:
+def _read_file(
+    name: str, path: Path, selector: str, sfreq: float | None, channels: Sequence[str]
+) -> Contents:
     lower_name = path.name.lower()
     if not path.exists():
         raise ValueError(f"{name} does not exist.")
@@ -75,7 +82,7 @@ def _read_file(name: str, path: Path, selector: str, sfreq: float | None) -> Con
     if lower_name.endswith(matlab.SUFFIXES):
         return matlab.read_mat(name, path, selector, sfreq)
     if lower_name.endswith(text.SUFFIXES):
-        return text.read_text(name, path, sfreq)
+        return text.read_text(name, path, sfreq, channels)
     if lower_name.endswith(mne_formats.SUFFIXES):
         return mne_formats.read_file(name, path)
     raise ValueError(f"{name} is not in a known format. A recording's name ends in {', '.join(SUFFIXES)}.")
