@@ -13,6 +13,7 @@ from metrics.study_records import (
     split_metadata,
     summarize_study,
 )
+from stsenet.report.tables import format_table
 
 
 @pytest.fixture
@@ -261,3 +262,12 @@ def test_intervals_cover_the_true_scores_of_a_good_model_and_are_not_much_wider(
             assert ((low <= truth) & (truth <= high)).mean() > 0.92
             if name != "auc":  # near 1, its interval allows for unseen subjects at chance
                 assert (high - low).mean() < 7 * summary[name].std()
+
+
+def test_the_heading_of_the_p_values_claims_a_correction_only_for_variants(rng):
+    predictors = {name: create_classifier(rng, 1) for name in ("a", "b", "c", "band-power")}
+    study = create_study(create_balanced_metadata(12), predictors)
+    summary = evaluate_study(study).summary
+    assert (summary.p_holm > summary.p_value).any()
+    assert summary.p_holm[3:].equals(summary.p_value[3:])
+    assert "p (Holm for variants)" in format_table(summary, describe_study(study).layouts[0])[0]

@@ -29,7 +29,7 @@ def draw_forest(evaluation: Evaluation) -> list[Plot]:
     ax.axvline(0, color="0.6", lw=0.8, zorder=0)
     baseline = wrap_label(evaluation.overall.variant.iloc[0])
     ax.set_xlabel(f"difference in {evaluation.score.heading} from {baseline}")
-    caption = "Bars are 95% intervals. Blue is better and red is worse, after Holm's correction."
+    caption = "Bars are 95% intervals. Blue is better and red is worse, for variants after Holm's correction."
     if rows.ci_low.isna().all():
         caption = "There are too few independent units for intervals."
     return [Plot("differences", caption, figure)]

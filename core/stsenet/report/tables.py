@@ -31,7 +31,7 @@ def list_comparison_columns(score: Score) -> list[Column]:
     """Return the layout of the columns of `compare_variants`."""
     return [
         Column("difference", "difference (95% interval)", f"+{score.format_spec}", ("ci_low", "ci_high")),
-        Column("p_holm", "p (Holm)", ".2g"),
+        Column("p_holm", "p (Holm for variants)", ".2g"),
         Column("verdict", "verdict"),
     ]
 
