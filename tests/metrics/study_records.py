@@ -72,7 +72,11 @@ def create_study(
                     )
                 runs.append(run)
     variants = [name for name in predictors if name not in references]
-    attributes = {"split_description": f"There were {len(folds)} folds."}
+    attributes = {
+        "split_description": f"There were {len(folds)} folds.",
+        "has_overlap": split in ("cross-subject", "predefined") and len(folds) > 1,
+        **fields.pop("attributes", {}),
+    }
     dataset = DatasetRecord(metadata, labels, ["C3", "C4"], 128, 4, 4, attributes)
     settings = {"data": {}, "seeds": list(seeds), "split": split}
     return StudyRecord(settings, variants, references, {"": dataset}, runs, **fields)

@@ -271,3 +271,48 @@ def test_the_heading_of_the_p_values_claims_a_correction_only_for_variants(rng):
     assert (summary.p_holm > summary.p_value).any()
     assert summary.p_holm[3:].equals(summary.p_value[3:])
     assert "p (Holm for variants)" in format_table(summary, describe_study(study).layouts[0])[0]
+
+
+def test_the_correction_for_shared_training_data_follows_the_attribute_and_not_the_name_of_the_split():
+    def compute_margin(has_overlap):
+        predictors = {"first": create_classifier(np.random.default_rng(0), 0)}
+        study = create_study(
+            create_balanced_metadata(12), predictors, attributes={"has_overlap": has_overlap}
+        )
+        chance = summarize_study(study).loc["chance"]
+        return chance.ci_high - chance.difference
+
+    assert compute_margin(True) == pytest.approx(np.sqrt(2) * compute_margin(False))
+
+
+def test_classes_that_are_confounded_with_time_keep_their_scores_and_get_no_verdict():
+    def create_blocks_study(is_confounded):
+        good, blind = (create_classifier(np.random.default_rng(0), signal) for signal in (4, 0))
+        predictors = {
+            "good": lambda *targets: (good(*targets), {"band:alpha": blind(*targets)}),
+            "blind": blind,
+        }
+        attributes = {"is_confounded_with_time": is_confounded}
+        return create_study(
+            create_balanced_metadata(8), predictors, split="within-subject", attributes=attributes
+        )
+
+    tested, study = evaluate_study(create_blocks_study(False)), create_blocks_study(True)
+    assert list(tested.summary.verdict) == ["", "worse", "worse"]
+    assert tested.tables["importance.csv"].significant.all()
+
+    evaluation, narrative = evaluate_study(study), describe_study(study)
+    test_columns, importance = (
+        ["p_value", "p_holm", "detectable_difference"],
+        evaluation.tables["importance.csv"],
+    )
+    assert evaluation.summary[test_columns].isna().all(axis=None)
+    assert set(evaluation.summary.verdict) == {""}
+    score_columns = evaluation.summary.columns.difference([*test_columns, "verdict"])
+    assert evaluation.summary[score_columns].equals(tested.summary[score_columns])
+    assert importance.decrease.equals(tested.tables["importance.csv"].decrease)
+    assert importance.p_holm.isna().all()
+    assert not importance.significant.any()
+    assert "drift alone would give such a score. Alternate the classes in time" in narrative.answer
+    assert not any(words in narrative.answer for words in ("beats chance", "worse", "relies"))
+    assert "Holm" not in narrative.statistics

@@ -30,6 +30,8 @@ class Evaluation:
         Further CSV files by name, such as ``confusion.csv`` and ``importance.csv``.
     has_overlap : bool
         Whether the tests allowed for folds that train on each other's held-out units.
+    is_confounded_with_time : bool
+        Whether drift alone could give the scores. The tables then hold no p-value and no verdict.
     """
 
     summary: pd.DataFrame
@@ -40,6 +42,7 @@ class Evaluation:
     unit: str
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     has_overlap: bool = False
+    is_confounded_with_time: bool = False
 
     @property
     def score(self) -> Score:

@@ -51,6 +51,8 @@ class Holdout:
         The class names. Empty for regression.
     has_overlap : bool
         Whether a fold's models train on held-out windows of other folds and other subjects.
+    is_confounded_with_time : bool
+        Whether each class is one block of a subject's time, on which folds both train and test.
     """
 
     subjects: np.ndarray
@@ -58,6 +60,7 @@ class Holdout:
     folds: Mapping[int, HeldOutFold]
     labels: tuple[str, ...]
     has_overlap: bool
+    is_confounded_with_time: bool
 
     def concatenate_folds(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the subject index and the target of every held-out window."""
@@ -76,9 +79,14 @@ def read_holdout(study: StudyRecord) -> Holdout:
         number: HeldOutFold(targets[rows], *np.unique(codes[rows], return_inverse=True))
         for number, rows in indices.items()
     }
-    has_overlap = study.settings["split"] in SPLITS_WITH_SHARED_TRAINING and len(folds) > 1
+    has_overlap = dataset.attributes.get("has_overlap")
+    if has_overlap is None:
+        has_overlap = study.settings["split"] in SPLITS_WITH_SHARED_TRAINING and len(folds) > 1
+    is_confounded = dataset.attributes.get("is_confounded_with_time", False)
     clusters = _find_clusters([fold.subjects for fold in folds.values()], len(held_out))
-    return Holdout(np.asarray(names)[held_out], clusters, folds, tuple(dataset.labels), has_overlap)
+    return Holdout(
+        np.asarray(names)[held_out], clusters, folds, tuple(dataset.labels), has_overlap, is_confounded
+    )
 
 
 def _find_clusters(fold_subjects: list[np.ndarray], subject_count: int) -> np.ndarray:

@@ -48,6 +48,9 @@ def evaluate_subjects(study: StudyRecord, scorer: Scorer) -> Evaluation:
     ]
     overall = pd.DataFrame(rows).join(comparison, on="variant")
     _confirm_chance_verdict(overall, scorer.scores[1])
+    if holdout.is_confounded_with_time:
+        overall[["p_value", "p_holm", "detectable_difference"]] = np.nan
+        overall.loc[overall.failed_runs == 0, "verdict"] = ""
     overall = correct_grids(overall, units, score, study.grids, failed)
     run_scores = {run: scores for variant in scored.values() for run, scores in variant.run_scores.items()}
     variant_runs = {name: runs[name] for name in study.variants if name in complete}
@@ -60,6 +63,7 @@ def evaluate_subjects(study: StudyRecord, scorer: Scorer) -> Evaluation:
         unit="subject",
         tables=scorer.create_tables(complete) | tabulate_importance(variant_runs, scorer, design),
         has_overlap=design.has_overlap,
+        is_confounded_with_time=holdout.is_confounded_with_time,
     )
 
 

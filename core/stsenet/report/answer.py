@@ -16,14 +16,14 @@ from stsenet.statistics.selection import create_corrected_score
 MAX_LISTED_NAMES = 4
 MAX_NAMED_PARTS = 8
 REFERENCE_VERBS = {WORSE: "beats", BETTER: "loses to", UNCLEAR: "does not clearly differ from"}
+TIME_CONFOUND = (
+    "Within a subject each class is one block of time, and the folds train and test on the same block, so "
+    "drift alone would give such a score. Alternate the classes in time, or write `split: cross-subject` or "
+    "`split: cross-session`."
+)
 GRID_METHOD = (
     "The score of a grid's best point was corrected for its selection by a bootstrap, which chose the best "
     "point on each resample and scored it on the units left out."
-)
-IMPORTANCE_METHOD = (
-    "The importance of a band or channel is the loss of score when its content was replaced by that of "
-    "another window. It was tested like a difference between variants, with Holm's correction over each "
-    "variant's bands and channels."
 )
 
 
@@ -43,7 +43,9 @@ def describe_comparison(
     held_out = f"{unit_count} held-out {unit}{'' if unit_count == 1 else 's'}"
     title = f"{baseline.variant} ({score.heading} {baseline[score.name]:{score.format_spec}} on {held_out})"
     failed = overall.variant[overall.failed_runs > 0]
-    if unit_count < MINIMUM_UNIT_COUNT:
+    if evaluation.is_confounded_with_time:
+        sentences = [f"This study cannot show that {title} tells the classes apart.", TIME_CONFOUND]
+    elif unit_count < MINIMUM_UNIT_COUNT:
         sentences = [
             f"There are too few {unit}s to show that anything differs from {title}: "
             f"it takes at least {MINIMUM_UNIT_COUNT}."
@@ -89,7 +91,7 @@ def describe_importance(evaluation: Evaluation, variant: str) -> str:
     if (importance := evaluation.tables.get("importance.csv")) is None:
         return ""
     rows = importance[importance.variant == variant].sort_values("decrease", ascending=False, kind="stable")
-    if rows.empty or evaluation.unit_count < MINIMUM_UNIT_COUNT:
+    if rows.p_holm.isna().all() or evaluation.unit_count < MINIMUM_UNIT_COUNT:
         return ""
     phrases = [
         f"the {kind}{'s' if len(names) > 1 else ''} {join_names(names, MAX_NAMED_PARTS)}"

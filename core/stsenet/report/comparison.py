@@ -30,6 +30,8 @@ def draw_forest(evaluation: Evaluation) -> list[Plot]:
     baseline = wrap_label(evaluation.overall.variant.iloc[0])
     ax.set_xlabel(f"difference in {evaluation.score.heading} from {baseline}")
     caption = "Bars are 95% intervals. Blue is better and red is worse, for variants after Holm's correction."
+    if evaluation.is_confounded_with_time:
+        caption = "Bars are 95% intervals. The classes are confounded with time, so nothing was tested."
     if rows.ci_low.isna().all():
         caption = "There are too few independent units for intervals."
     return [Plot("differences", caption, figure)]

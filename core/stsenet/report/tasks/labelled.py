@@ -6,7 +6,6 @@ from stsenet.metrics.evaluation import Evaluation
 from stsenet.metrics.records import StudyRecord
 from stsenet.report.answer import (
     GRID_METHOD,
-    IMPORTANCE_METHOD,
     describe_comparison,
     describe_grids,
     describe_importance,
@@ -29,6 +28,14 @@ CLASSIFICATION_SCORES = (
 REGRESSION_SCORES = (
     "The mean absolute error (MAE) and R² are over all held-out windows, with the same weight for each "
     "subject."
+)
+IMPORTANCE_METHOD = (
+    "The importance of a band or channel is the loss of score when its content was replaced by that of "
+    "another window."
+)
+IMPORTANCE_TEST = (
+    "It was tested like a difference between variants, with Holm's correction over each variant's bands and "
+    "channels."
 )
 ONE_MODEL_REASON = (
     "All subjects were scored by the same models, trained with one seed, so a lucky run cannot be told from "
@@ -83,7 +90,7 @@ def _describe_subjects(
 ) -> Narrative:
     has_shared_models = 1 < evaluation.units.cluster.nunique() < evaluation.unit_count
     remedy = "More subjects, folds or seeds" if has_shared_models else "More subjects or seeds"
-    grids = describe_grids(study, evaluation)
+    grids, has_importance = describe_grids(study, evaluation), "importance.csv" in evaluation.tables
     answer = join_sentences(
         describe_comparison(study, evaluation, remedy, ONE_MODEL_REASON),
         grids,
@@ -93,7 +100,8 @@ def _describe_subjects(
         scores,
         _describe_tests(study, evaluation, "fold" if has_shared_models else "subject"),
         GRID_METHOD if grids else "",
-        IMPORTANCE_METHOD if "importance.csv" in evaluation.tables else "",
+        IMPORTANCE_METHOD if has_importance else "",
+        IMPORTANCE_TEST if has_importance and not evaluation.is_confounded_with_time else "",
     )
     compared, *others = evaluation.scores
     layouts = [
@@ -113,6 +121,8 @@ def _describe_folds(study: StudyRecord) -> str:
 
 
 def _describe_tests(study: StudyRecord, evaluation: Evaluation, cluster: str) -> str:
+    if evaluation.is_confounded_with_time:
+        return "As the classes were confounded with time, no difference was tested."
     if evaluation.unit_count == 1:
         return "With one held-out subject, no difference was tested."
     sentences = [describe_test(evaluation, cluster)]
