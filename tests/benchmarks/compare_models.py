@@ -28,9 +28,9 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.files import write_atomically
 from stsenet.model.preprocess import add_variant_steps
+from stsenet.objectives import restore_objective
 from stsenet.registry.variants import resolve_variant
 from stsenet.training.estimator import FitContext, TrainingSet
-from stsenet.training.losses import create_cross_entropy
 from stsenet.training.references import BandPower
 from stsenet.training.settings import TrainingSettings
 from stsenet.training.variant_estimator import create_estimator
@@ -47,7 +47,7 @@ def read_window_set(path):
             windows - windows.mean(2, keepdims=True),
             pd.DataFrame({"subject": arrays["groups"], "target": arrays["y"].astype(np.int64)}),
             sfreq,
-            tuple(map(str, arrays["labels"])),
+            restore_objective(tuple(map(str, arrays["labels"]))),
             Windowing(tuple(map(str, arrays["channels"])), sfreq, window_s, window_s),
             digest=hashlib.sha256(path.read_bytes()).hexdigest(),
         )
@@ -76,7 +76,7 @@ def run_fold(estimator, dataset, is_held_out, seed, device):
     train, test = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
     targets, subjects = (dataset.metadata[column].to_numpy()[train] for column in ("target", "subject"))
     start = time.process_time()
-    training_set = TrainingSet(dataset, train, targets, subjects, create_cross_entropy)
+    training_set = TrainingSet(dataset, train, targets, subjects)
     probabilities = estimator.fit(training_set, FitContext(seed, device)).predict(dataset, test)
     return {"predictions": probabilities.argmax(1).tolist(), "cpu_seconds": time.process_time() - start}
 

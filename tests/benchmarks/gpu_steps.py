@@ -59,9 +59,9 @@ def time_baseline(shape, device, timing_turn, *, graph=False, compiled=False, nh
 def time_trainer(shape, device, timing_turn):
     """Return the seconds of a step, from epochs of real fits, with shuffling and loading."""
     import pandas as pd
-    from stsenet.training.losses import create_cross_entropy
 
     from stsenet.data.windows.dataset import WindowDataset
+    from stsenet.objectives import restore_objective
     from stsenet.registry.variants import resolve_variant
     from stsenet.training.estimator import FitContext, TrainingSet
     from stsenet.training.settings import TrainingSettings
@@ -71,8 +71,8 @@ def time_trainer(shape, device, timing_turn):
     step_count, warm_up_epochs = 18 if device == "cuda" else 1, 2
     indices = np.arange(step_count * batch_size)
     windows = np.random.default_rng(0).standard_normal((len(indices), channel_count, n_times), np.float32)
-    dataset = WindowDataset(windows, pd.DataFrame(index=indices), sfreq, ("a", "b"))
-    training_set = TrainingSet(dataset, indices, indices % 2, indices, create_cross_entropy)
+    dataset = WindowDataset(windows, pd.DataFrame(index=indices), sfreq, restore_objective(("a", "b")))
+    training_set = TrainingSet(dataset, indices, indices % 2, indices)
     settings = TrainingSettings(epochs=warm_up_epochs + ROUND_COUNT + 1, batch_size=batch_size, lr=1e-4)
     estimator, timestamps = create_estimator(resolve_variant("paper"), settings), []
 
