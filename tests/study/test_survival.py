@@ -81,13 +81,13 @@ def test_only_what_is_new_is_run_and_nothing_is_destroyed(study, table, tmp_path
     assert (out / "earlier/1/results.csv").read_bytes() == first
 
 
-def test_an_edited_notebook_component_is_run_again(study, tmp_path, executed):
+def test_a_notebook_component_is_always_run_again(study, tmp_path, executed):
     cell = "def scale(x): return x * {}\nclass Gain(Embedding):\n    def forward(self, x): return scale(x)"
     for gain in (1, 1, 2):
         exec(cell.format(gain), notebook := {"__name__": "__main__", "Embedding": Embedding})
         stsenet.register(notebook["Gain"], "gain")
         stsenet.ablate(study | {"variants": [create_tiny_variant(embedding="gain")]}, tmp_path, jobs=1)
-    assert executed.count("tiny") == 2 * 4
+    assert executed.count("tiny") == 3 * 4
 
 
 def test_names_and_paths_are_no_part_of_a_key_and_the_device_kind_is(study, table, tmp_path, executed):
