@@ -1,4 +1,4 @@
-"""Measure false claims and power on simulated studies and patients, beside the test of release 0.1.0.
+"""Measure false claims and power on simulated studies and patients.
 
     python tests/benchmarks/error_rates.py [--studies 10000] [--no-seizures]
 
@@ -10,20 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from stsenet.statistics.comparison import BETTER, CHANCE, WORSE, Design, compare_scores
 from stsenet.statistics.means import (
     ALPHA,
     DEFAULT_FOLD_COUNT,
     DEFAULT_SEEDS,
-    adjust_holm,
     estimate_mean,
 )
 from stsenet.statistics.scores import Score
 
 ACCURACY = Score("balanced_accuracy", "balanced accuracy", chance=0.5)
-OLD_FOLD_COUNT = 5
+BASE_FOLD_COUNT = 5  # training times are relative to it
 WINDOW_COUNT = 8  # of a subject, for the trained classifiers
 BATCH_SIZE = 1000
 
@@ -152,7 +150,7 @@ WEAK_SIGNALS = {
 }
 
 
-def decide_now(scores, folds, weights):
+def decide_claims(scores, folds, weights):
     """Return the (studies, variants) signs of the claims about each later variant, and then about chance."""
     rows = np.concatenate([scores, np.full_like(scores[:, :1], 0.5)], axis=1)
     design = Design(folds, weights, has_overlap=folds.max() > 0)
@@ -161,34 +159,8 @@ def decide_now(scores, folds, weights):
     return (verdicts == BETTER).astype(int) - (verdicts == WORSE)
 
 
-def compute_old_p_values(differences, folds, weights):
-    """0.1.0: the larger of the errors over folds and over subjects, with the folds' degrees of freedom."""
-    shares, subject_count = weights / weights.sum(), len(folds)
-    mean = differences @ shares
-    if not folds.any():
-        return np.ones_like(mean)
-
-    def estimate_error(groups):
-        members = np.eye(groups.max() + 1)[groups] * shares[:, None]
-        count = 1 / np.sum(members.sum(axis=0) ** 2)
-        sums = (differences - mean[..., None]) @ members
-        return np.sqrt(count / (count - 1) * np.sum(sums**2, axis=-1)), count
-
-    fold_error, fold_count = estimate_error(folds)
-    error = np.maximum(fold_error, estimate_error(np.arange(subject_count))[0]).clip(min=1e-12)
-    return np.maximum(2 * stats.t.sf(np.abs(mean) / error, fold_count - 1), 2.0 ** (1 - subject_count))
-
-
-def decide_old(scores, folds, weights):
-    """As `decide_now`. 0.1.0 corrected chance with band power, for which the second variant stands."""
-    differences = subtract_baseline(scores)
-    p_values = compute_old_p_values(differences, folds, weights)
-    p_holm = np.hstack([adjust_holm(p_values[:, :-1]), adjust_holm(p_values[:, [0, -1]])[:, 1:]])
-    return np.sign(differences @ weights) * (p_holm < ALPHA)
-
-
 def decide_without_overlap(scores, folds, weights):
-    """As `decide_now`, by the two t-tests alone, which ignore the folds' shared training data."""
+    """As `decide_claims`, by the two t-tests alone, which ignore the folds' shared training data."""
     estimate = estimate_mean(subtract_baseline(scores), folds, weights)
     return np.sign(estimate.mean) * (estimate.compute_p_value() < ALPHA)
 
@@ -198,7 +170,9 @@ def subtract_baseline(scores):
     return np.concatenate([means[:, 1:], np.full_like(means[:, :1], 0.5)], axis=1) - means[:, :1]
 
 
-def measure_claims(setting, study_count, decide=decide_now, fold_count=DEFAULT_FOLD_COUNT, seed_count=None):
+def measure_claims(
+    setting, study_count, decide=decide_claims, fold_count=DEFAULT_FOLD_COUNT, seed_count=None
+):
     """Return the shares of studies with each kind of claim."""
     rng, folds, weights = np.random.default_rng(0), setting.assign_folds(fold_count), setting.weigh_subjects()
     seed_count = setting.seed_count or seed_count or len(DEFAULT_SEEDS)
@@ -214,17 +188,13 @@ def measure_claims(setting, study_count, decide=decide_now, fold_count=DEFAULT_F
     }
 
 
-def measure_old_claims(setting, study_count):
-    return measure_claims(setting, study_count, decide_old, OLD_FOLD_COUNT, seed_count=1)
-
-
 def tabulate_false_claims(study_count):
     rows = []
     for name, setting in (EQUAL_VARIANTS | NO_SIGNAL).items():
-        old, new = measure_old_claims(setting, study_count), measure_claims(setting, study_count)
+        claims = measure_claims(setting, study_count)
         plain = measure_claims(setting, study_count, decide_without_overlap) if name in NO_SIGNAL else {}
         for claim in ("any variant differs", "differs from chance")[: 1 + (name in NO_SIGNAL)]:
-            rates = {"0.1.0": old[claim], "now": new[claim], "the two t-tests alone": plain.get(claim)}
+            rates = {"rate": claims[claim], "the two t-tests alone": plain.get(claim)}
             rows.append({"null": name, "claim": claim, **rates})
     return pd.DataFrame(rows)
 
@@ -233,11 +203,8 @@ def tabulate_power(study_count):
     rows = []
     for claim, settings in {"second is better": PLANTED_DIFFERENCES, "beats chance": WEAK_SIGNALS}.items():
         for name, setting in settings.items():
-            old, new = (
-                measure(setting, study_count)[claim] for measure in (measure_old_claims, measure_claims)
-            )
             rows.append(
-                {"planted": name, "claim": claim, "0.1.0": old, "now": new, "ratio": f"{new / old:.2f}"}
+                {"planted": name, "claim": claim, "power": measure_claims(setting, study_count)[claim]}
             )
     return pd.DataFrame(rows)
 
@@ -248,9 +215,9 @@ def tabulate_defaults(study_count):
         {
             "folds": fold_count,
             "seeds": seed_count,
-            "training time": f"{seed_count * (fold_count - 1) / (OLD_FOLD_COUNT - 1):.2f}",
+            "training time": f"{seed_count * (fold_count - 1) / (BASE_FOLD_COUNT - 1):.2f}",
             **{
-                name: measure_claims(setting, study_count, decide_now, fold_count, seed_count)[
+                name: measure_claims(setting, study_count, decide_claims, fold_count, seed_count)[
                     "second is better"
                 ]
                 for name, setting in list(PLANTED_DIFFERENCES.items())[:3]

@@ -1,4 +1,4 @@
-"""Measure how often simulated patients beat chance, by the time-matched test and by that of release 0.1.0.
+"""Measure how often simulated patients beat chance by the time-matched test.
 
     python tests/benchmarks/seizure_error_rates.py [--patients 200] [--timeline timeline.csv]
 
@@ -13,14 +13,11 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.spatial import KDTree
 from scipy.special import expit
-from scipy.stats import binom
 
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.metrics.prediction.pooling import (
-    SUMMED_NAMES,
     compute_chance,
     compute_chance_p_value,
-    compute_hours_at_risk,
 )
 from stsenet.seizures.fitting import fit_seizure_fold
 from stsenet.seizures.folds import make_folds
@@ -216,24 +213,11 @@ def simulate_counts(setting, timelines, rng):
     return counts.assign(chance=compute_chance(counts))
 
 
-def compute_constant_rate_p_value(counts):
-    """Return `p_chance` as release 0.1.0 computed it."""
-    p_values = []
-    for _, runs in counts.groupby("seed"):
-        totals = runs[SUMMED_NAMES].sum()
-        rate = max(totals.false_alarms, 1) / compute_hours_at_risk(totals)
-        chance = max(
-            -np.expm1(-rate * runs.preictal_min.mean() / 60), totals.warning_hours / totals.tested_hours
-        )
-        p_values.append(binom.sf(totals.predicted - 1, len(runs), min(chance, 1)))
-    return np.mean(p_values)
-
-
-def measure_claim_rate(counts, pool_size=1, compute_p_value=compute_chance_p_value):
+def measure_claim_rate(counts, pool_size=1):
     """Return the share of disjoint groups of `pool_size` patients that beat chance."""
     groups = counts.groupby(counts.groupby("patient").ngroup() // pool_size)
     return np.mean(
-        [compute_p_value(group) < ALPHA for _, group in groups if group.patient.nunique() == pool_size]
+        [compute_chance_p_value(group) < ALPHA for _, group in groups if group.patient.nunique() == pool_size]
     )
 
 
@@ -254,7 +238,6 @@ def measure_setting(setting, seed, repeat_count, real_timelines):
     row = {"features": setting.features, "seizures": setting.seizures, "options": ", ".join(options)}
     row["patients"] = counts.patient.nunique()
     for name, pool_size in (("one patient", 1), (f"{POOL_SIZE} pooled", POOL_SIZE)):
-        row[f"{name}, 0.1.0"] = measure_claim_rate(counts, pool_size, compute_constant_rate_p_value)
         row[name] = measure_claim_rate(counts, pool_size)
     return row
 

@@ -1,8 +1,12 @@
 """Quick, seeded versions of tests/benchmarks/error_rates.py."""
 
+import math
+import re
+
 import pytest
 
 from benchmarks import error_rates
+from helpers import ROOT
 
 STUDY_COUNT = 2000
 MAX_FALSE_RATE = 0.06  # 5%, and twice the standard error of 2,000 studies
@@ -24,7 +28,10 @@ def test_the_simulation_exposes_a_test_that_ignores_overlapping_folds():
 
 
 @pytest.mark.parametrize("name", error_rates.PLANTED_DIFFERENCES)
-def test_the_defaults_have_more_power_than_the_first_release(name):
-    setting = error_rates.PLANTED_DIFFERENCES[name]
-    old_power = error_rates.measure_old_claims(setting, STUDY_COUNT)["second is better"]
-    assert error_rates.measure_claims(setting, STUDY_COUNT)["second is better"] >= 1.5 * old_power > 0.1
+def test_the_power_is_that_in_the_manual(name):
+    manual = (ROOT / "docs/statistics.md").read_text(encoding="utf-8")
+    [percentage] = re.findall(rf"\| {re.escape(name)} \| second is better \| ([\d.]+)% \|", manual)
+    expected = float(percentage) / 100
+    standard_error = math.sqrt(expected * (1 - expected) / STUDY_COUNT)
+    rates = error_rates.measure_claims(error_rates.PLANTED_DIFFERENCES[name], STUDY_COUNT)
+    assert rates["second is better"] == pytest.approx(expected, abs=3 * standard_error)
