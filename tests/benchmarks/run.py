@@ -47,9 +47,9 @@ def print_header(*titles):
 
 def report_speedup(title, contender, baselines, **options):
     times = time_in_turn({"stsenet": contender, **baselines}, **options)
-    own_ms = times.pop("stsenet")
+    stsenet_ms = times.pop("stsenet")
     listed = ", ".join(f"{name} {times[name]:.1f}" for name in sorted(times, key=times.get))
-    print_row(title, f"{own_ms:.2f} ms", listed, min(times.values()) / own_ms)
+    print_row(title, f"{stsenet_ms:.2f} ms", listed, min(times.values()) / stsenet_ms)
 
 
 def report_training():
@@ -65,19 +65,13 @@ def report_bulk_inference():
     report_speedup("bulk inference", (prepare_inference, "stsenet", 128), baselines, rounds=3)
 
 
-def report_one_window():
-    report_speedup(
-        "one window", (prepare_inference, "stsenet", 1), {"eager": (prepare_inference, "eager", 1)}, rounds=15
-    )
-
-
 def report_memory():
     peaks = []
     for form in ("stsenet", "eager"):
         with start_process() as pool:
             peaks.append(pool.submit(measure_added_memory, form).result())
-    for title, own, eager in zip(("one step", "three steps"), *peaks, strict=True):
-        print_row(f"memory at batch 128, {title}", f"{own:.0f} MB", f"eager {eager:.0f}", eager / own)
+    for title, fast, eager in zip(("one step", "three steps"), *peaks, strict=True):
+        print_row(f"memory at batch 128, {title}", f"{fast:.0f} MB", f"eager {eager:.0f}", eager / fast)
 
 
 def report_wavelets():
@@ -197,7 +191,6 @@ def report_gpu(table, previous):
 CPU_SECTIONS = {
     "training": report_training,
     "bulk-inference": report_bulk_inference,
-    "one-window": report_one_window,
     "memory": report_memory,
     "wavelets": report_wavelets,
     "filters": report_filters,

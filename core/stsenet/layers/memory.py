@@ -8,7 +8,6 @@ it requests new memory. It does reuse NumPy's unaligned blocks, for which NumPy 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.overrides import wrap_torch_function
 
 LARGE_BYTES = 1 << 20
 ALIGNMENT_BYTES = 64
@@ -18,7 +17,6 @@ ALIGNMENT_BYTES = 64
 torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
 
 
-@wrap_torch_function(lambda like, value_count: (like,))  # a trace then repeats the call, and keeps no block
 def allocate(like: Tensor, value_count: int) -> Tensor:
     """Return an empty flat tensor with the dtype and device of `like`."""
     byte_count = value_count * like.element_size()

@@ -47,7 +47,7 @@ class ConvStack(nn.Module):
 
 
 def _run_window(blocks: list[ConvBlock], parts: list[Tensor]) -> Tensor:
-    """Inference on one window, in the fewest operations on the input. A trace precomputes the others."""
+    """Inference on one window, with each norm folded into its convolution."""
     x = channels_last(join(*parts))
     for block in blocks:
         layer, (scale, mean) = block.conv, block.norm.fold(None, 0)
