@@ -118,6 +118,8 @@ def test_a_new_plugin_of_each_kind_passes_its_tests(tmp_path, monkeypatch, run_c
     tests = runpy.run_path(tmp_path / f"my-{kind}/tests/test_my_{kind}.py")
     if kind == "reader":
         assert "C4" in run_cli("inspect", tmp_path / "my-reader/my_reader/example.my_reader")
+    elif kind in ("splitter", "metric"):
+        assert run_cli("check", f"my-{kind}").count("passed") == 3
     else:
         tests["test_the_variant_builds"]()
 

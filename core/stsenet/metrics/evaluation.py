@@ -28,6 +28,8 @@ class Evaluation:
         What a row of `units` is, such as "subject".
     tables : mapping of str to pandas.DataFrame
         Further CSV files by name, such as ``confusion.csv`` and ``importance.csv``.
+    metrics : sequence of Score
+        The scores that `add_metrics` added.
     has_overlap : bool
         Whether the tests allowed for folds that train on each other's held-out units.
     is_confounded_with_time : bool
@@ -41,6 +43,7 @@ class Evaluation:
     scores: Sequence[Score]
     unit: str
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    metrics: Sequence[Score] = ()
     has_overlap: bool = False
     is_confounded_with_time: bool = False
 

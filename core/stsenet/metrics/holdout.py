@@ -83,13 +83,13 @@ def read_holdout(study: StudyRecord) -> Holdout:
     if has_overlap is None:
         has_overlap = study.settings["split"] in SPLITS_WITH_SHARED_TRAINING and len(folds) > 1
     is_confounded = dataset.attributes.get("is_confounded_with_time", False)
-    clusters = _find_clusters([fold.subjects for fold in folds.values()], len(held_out))
+    clusters = find_clusters([fold.subjects for fold in folds.values()], len(held_out))
     return Holdout(
         np.asarray(names)[held_out], clusters, folds, tuple(dataset.labels), has_overlap, is_confounded
     )
 
 
-def _find_clusters(fold_subjects: list[np.ndarray], subject_count: int) -> np.ndarray:
+def find_clusters(fold_subjects: list[np.ndarray], subject_count: int) -> np.ndarray:
     """Number the connected components of the graph that joins each fold to its subjects."""
     fold_count = len(fold_subjects)
     fold_nodes = np.repeat(np.arange(fold_count), list(map(len, fold_subjects)))

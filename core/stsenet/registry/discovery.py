@@ -28,6 +28,7 @@ INTERFACES = {  # named as text, because listing components must not import torc
     "model": "stsenet.interfaces.model:Model",
     "reader": "stsenet.interfaces.reader:Reader",
     "splitter": "stsenet.interfaces.splitter:Splitter",
+    "metric": "stsenet.interfaces.metric:Metric",
 }
 
 
@@ -236,7 +237,7 @@ def register(factory: type, name: str, summary: str = "") -> None:
     Parameters
     ----------
     factory : type
-        A subclass of one of the six stages, of ``Transform``, of ``Model`` or of ``Reader``.
+        A subclass of one of the six stages, or of a class in `stsenet.interfaces`.
     name : str
         Its name in variants and studies. Registering a name again replaces its class.
     summary : str

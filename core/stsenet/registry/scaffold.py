@@ -22,11 +22,14 @@ EXAMPLES = {  # kind -> the class in its template, and its summary
     "preprocess": ("MovingAverage", "A causal moving average"),
     "model": ("SmallConvNet", "A small convolutional network"),
     "reader": ("TextReader", "A text file with a column for each channel"),
+    "splitter": ("SubjectBlocks", "Each fold holds out consecutive subjects"),
+    "metric": ("HitRate", "The share of windows whose output is within a tolerance of the truth"),
 }
+KINDS_WITHOUT_VARIANT = ("reader", "splitter", "metric")
 
 
 def write_plugin(output_directory: Path, kind: str = "spectral") -> str:
-    """Write a package with one working component and, except for a reader, a variant that uses it.
+    """Write a package with one working component and, if its kind belongs in one, a variant that uses it.
 
     Parameters
     ----------
@@ -50,14 +53,13 @@ def write_plugin(output_directory: Path, kind: str = "spectral") -> str:
         "README.md": "README.md",
         f"{module}/components.py": f"components/{kind}.py",
     }
-    if kind == "reader":
-        templates[f"{module}/__init__.py"] = "reader-hooks.py"
-        templates[f"{module}/example.{module}"] = "reader-example"
-        templates[f"tests/test_{module}.py"] = "reader-tests.py"
-    else:
-        templates[f"{module}/__init__.py"] = "hooks.py"
+    prefix = "component-" if kind in KINDS_WITHOUT_VARIANT else ""
+    templates[f"{module}/__init__.py"] = f"{prefix}hooks.py"
+    templates[f"tests/test_{module}.py"] = f"{prefix}tests.py"
+    if kind not in KINDS_WITHOUT_VARIANT:
         templates[f"{module}/variants.yaml"] = "variants.yaml"
-        templates[f"tests/test_{module}.py"] = "tests.py"
+    if kind == "reader":
+        templates[f"{module}/example.{module}"] = "reader-example"
     class_name, summary = EXAMPLES[kind]
     values = {"name": name, "module": module, "kind": kind, "class_name": class_name, "summary": summary}
     values["setting"] = f'["{name}"]' if kind == "preprocess" else f'"{name}"'

@@ -18,13 +18,24 @@ class Column(NamedTuple):
     interval: tuple[str, str] | None = None
 
 
-VARIANT = Column("variant", "variant")
+ROW_COLUMNS = (Column("variant", "variant"), Column("patient", "patient"))
 COST_COLUMNS = (Column("parameters", "parameters", ",.0f"), Column("train_seconds", "seconds a run", ".1f"))
 
 
 def list_score_columns(*scores: Score) -> list[Column]:
     """Return the layout of `scores`, each with its interval."""
     return [Column(score.name, score.heading, score.format_spec, score.interval_names) for score in scores]
+
+
+def list_metric_layouts(metrics: Sequence[Score]) -> list[list[Column]]:
+    """Return the layout of a table of the metrics from plugins, or no layout if there are none."""
+    columns = [
+        column._replace(
+            heading=f"{column.heading} ({'higher' if score.higher_is_better else 'lower'} is better)"
+        )
+        for score, column in zip(metrics, list_score_columns(*metrics), strict=True)
+    ]
+    return [[*ROW_COLUMNS, *columns]] if metrics else []
 
 
 def list_comparison_columns(score: Score) -> list[Column]:

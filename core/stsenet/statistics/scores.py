@@ -69,7 +69,7 @@ class Score:
         mean, margin = float(estimate.mean), float(estimate.compute_margin())
         low, high = mean - margin, mean + margin
         error = abs(mean - self.perfect_value)
-        if np.isinf(self.maximum - self.minimum) and error > ROUNDING_ERROR:
+        if np.isinf(self.maximum - self.minimum) and ROUNDING_ERROR < error < np.inf:
             # An error without an upper limit is skewed, so the interval is symmetric about its square root.
             roots = np.sqrt(error) + np.array([-margin, margin]) / (2 * np.sqrt(error))
             low, high = np.sort(self.perfect_value - self.sign * roots.clip(min=0) ** 2)

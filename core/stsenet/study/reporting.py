@@ -1,18 +1,19 @@
 """From stored predictions to tables and figures."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from stsenet.files import PathLike
 from stsenet.metrics.evaluation import Evaluation
-from stsenet.metrics.records import RunRecord, StudyRecord
+from stsenet.metrics.plugins import Tabulate, add_metrics
+from stsenet.metrics.records import StudyRecord
 from stsenet.progress import show_log
 from stsenet.report.csv_text import encode_csv
 from stsenet.report.narrative import Narrative
 from stsenet.report.page import render_documents
-from stsenet.report.tables import format_table
+from stsenet.report.tables import format_table, list_metric_layouts
 from stsenet.study.format_1 import read_format_1_summary
 from stsenet.study.manifest import load_record
 from stsenet.study.output_directory import (
@@ -57,8 +58,9 @@ def evaluate_study(manifest: bytes, directory: Path, *, publish: bool) -> pd.Dat
     """Score the runs that a manifest lists, write the outputs if `publish`, and return the summary."""
     study = load_record(manifest, directory)
     task = create_task(study.settings)
-    evaluation = task.evaluate(study)
+    evaluation = add_metrics(study, task.evaluate(study), task.tabulate)
     narrative = task.describe(study, evaluation)
+    narrative = narrative._replace(layouts=[*narrative.layouts, *list_metric_layouts(evaluation.metrics)])
     if publish:
         outputs = {name: [content] for name, content in _render_files(study, evaluation, narrative).items()}
         predictions = _encode_predictions(study, task.tabulate)
@@ -80,9 +82,7 @@ def _render_files(study: StudyRecord, evaluation: Evaluation, narrative: Narrati
     return files | render_documents(study, evaluation, narrative)
 
 
-def _encode_predictions(
-    study: StudyRecord, tabulate: Callable[[StudyRecord, RunRecord], pd.DataFrame]
-) -> Iterator[bytes]:
+def _encode_predictions(study: StudyRecord, tabulate: Tabulate) -> Iterator[bytes]:
     """Yield the table a run at a time, as it can be far larger than the stored predictions."""
     for index, run in enumerate(run for run in study.runs if run.result):
         assert run.result is not None

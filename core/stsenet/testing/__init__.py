@@ -22,7 +22,7 @@ from stsenet.errors import suggest_choice
 from stsenet.plugin import KINDS, STAGES
 from stsenet.registry.discovery import get_component_kind, get_registry, get_short_name, load_class
 from stsenet.registry.options import validate_options
-from stsenet.testing import models, modules, readers, stages, structure, transforms
+from stsenet.testing import models, modules, readers, stages, structure, tables, transforms
 from stsenet.testing.subject import Subject, require
 
 __all__ = ["Check", "check_component", "component_checks"]
@@ -122,6 +122,10 @@ def _list_checks(factory: Any, given: dict[str, Any]) -> list[Check]:
         subject, functions = readers.ReaderSubject(kind, factory, options), readers.CHECKS
     elif kind == "preprocess":
         subject, functions = transforms.TransformSubject(kind, factory, options), transforms.CHECKS
+    elif kind == "splitter":
+        subject, functions = tables.SplitterSubject(kind, factory, options), tables.CHECKS
+    elif kind == "metric":
+        subject, functions = tables.MetricSubject(kind, factory, options), tables.CHECKS
     elif kind == "model":
         subject = model = models.ModelSubject(kind, factory, options)
         functions = models.ESTIMATOR_CHECKS if model.builds_estimator() else models.MODULE_CHECKS

@@ -15,7 +15,7 @@ from stsenet.report.answer import (
 )
 from stsenet.report.narrative import Narrative
 from stsenet.report.section import Section
-from stsenet.report.tables import COST_COLUMNS, VARIANT, list_comparison_columns, list_score_columns
+from stsenet.report.tables import COST_COLUMNS, ROW_COLUMNS, list_comparison_columns, list_score_columns
 from stsenet.report.tasks.labelled_plots import plot_confusion, plot_predictions
 from stsenet.statistics.selection import create_corrected_score
 from stsenet.training.references import BAND_POWER_DESCRIPTION
@@ -105,8 +105,8 @@ def _describe_subjects(
     )
     compared, *others = evaluation.scores
     layouts = [
-        [VARIANT, *list_score_columns(compared), *list_comparison_columns(compared)],
-        [VARIANT, *list_score_columns(*others, create_corrected_score(compared)), *COST_COLUMNS],
+        [*ROW_COLUMNS, *list_score_columns(compared), *list_comparison_columns(compared)],
+        [*ROW_COLUMNS, *list_score_columns(*others, create_corrected_score(compared)), *COST_COLUMNS],
     ]
     return Narrative(answer, protocol, statistics, layouts, list_sections)
 

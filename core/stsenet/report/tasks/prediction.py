@@ -18,10 +18,11 @@ from stsenet.report.narrative import Narrative
 from stsenet.report.section import Section
 from stsenet.report.tables import (
     COST_COLUMNS,
-    VARIANT,
+    ROW_COLUMNS,
     Column,
     format_table,
     list_comparison_columns,
+    list_metric_layouts,
     list_score_columns,
 )
 from stsenet.report.tasks.prediction_sections import list_curve_plots, list_timeline_plots
@@ -50,7 +51,6 @@ EVENT_SCORES = (
     "2006). The number predicted was tested, one-sided, against the Poisson-binomial distribution of "
     "these chances."
 )
-ROW_COLUMNS = (VARIANT, Column("patient", "patient"))
 LAYOUTS = (
     [
         *ROW_COLUMNS,
@@ -89,7 +89,8 @@ def describe_prediction(study: StudyRecord, evaluation: Evaluation) -> Narrative
 
     def list_sections() -> list[Section]:
         by_patient, curves = evaluation.summary[len(overall) :], list_curve_plots(study, evaluation)
-        tables = [format_table(by_patient, layout) for layout in LAYOUTS if len(by_patient)]
+        layouts = [*LAYOUTS, *list_metric_layouts(evaluation.metrics)]
+        tables = [format_table(by_patient, layout) for layout in layouts if len(by_patient)]
         return [
             Section("Sensitivity against false alarms", FOLD_DESCRIPTIONS[protocol.folds], plots=curves),
             Section("By patient", tables=tables),
