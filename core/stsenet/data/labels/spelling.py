@@ -48,9 +48,10 @@ def _split_value(value: str, prefixes: Iterable[str], neutral: Iterable[str]) ->
     """Return the prefix, which is empty if it is neutral, and the rest without case, accents and padding."""
     letters = unicodedata.normalize("NFKD", value)
     text = re.sub("[\u0300-\u036f]", "", letters).casefold() if prefixes else letters.casefold()
-    text = re.sub(r"(?<=\d)\.0+$", "", re.sub("[\u2010-\u2015]", "-", text)).rstrip(".")
-    # Separators go, except between digits and as a sign.
-    tokens = re.findall(r"^-(?=\d)|\d+(?:\.\d+)?|[^\W\d_]+|[^\w\s.#-]", text)
+    text = re.sub(r"(?<=\d)\.0+$", "", re.sub("[\u2010-\u2015\u2212]", "-", text)).rstrip(".")
+    # Separators go, except between digits and as a sign. In a label, "CS-" and "angle -30" have one.
+    sign = r"^-(?=\d)" if prefixes else r"^-|-$|(?<=[^\W_])-(?![^\W_])|(?<![^\W_])-(?=\d)"
+    tokens = re.findall(sign + r"|\d+(?:\.\d+)?|[^\W\d_]+|[^\w\s.#-]", text)
     tokens = [re.sub(r"^0+(?=\d)", "", token) for token in tokens]
     while len(tokens) > 1 and tokens[0] in neutral:
         del tokens[0]
