@@ -1,5 +1,6 @@
 """Events on a stimulus channel."""
 
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +39,28 @@ def _find_steps(recording: Recording, row: int) -> list[tuple[int, int, int]]:
     """Return the sample, the previous code and the new code of each change to a code other than 0."""
     signal = recording.contents.signals[row]
     sample_count = round(recording.contents.duration_s * signal.sfreq)
-    steps = []
-    for start in range(0, sample_count - 1, BLOCK_VALUES):
-        values = recording.contents.load([row], start, min(start + BLOCK_VALUES + 1, sample_count))[0]
-        codes = np.rint(np.nan_to_num(values)).astype(np.int64)
-        codes = codes & _STATUS_CODE_MASK if signal.label.lower() == "status" else np.abs(codes)
-        for index in np.flatnonzero((codes[1:] != codes[:-1]) & (codes[1:] != 0)).tolist():
-            steps.append((start + index + 1, int(codes[index]), int(codes[index + 1])))
-    return steps
+    starts: list[int] = []  # of each run of one code
+    codes: list[int] = []
+    for start in range(0, sample_count, BLOCK_VALUES):
+        values = recording.contents.load([row], start, min(start + BLOCK_VALUES, sample_count))[0]
+        block = np.rint(np.nan_to_num(values)).astype(np.int64)
+        block = block & _STATUS_CODE_MASK if signal.label.lower() == "status" else np.abs(block)
+        changes = np.flatnonzero(np.diff(block, prepend=codes[-1] if codes else -1))
+        starts += (start + changes).tolist()
+        codes += block[changes].tolist()
+    runs = compress(
+        zip(starts, codes, strict=True), ~_find_transitions(codes, np.diff([*starts, sample_count]))
+    )
+    return [
+        (index, previous, code)
+        for (_, previous), (index, code) in pairwise(runs)
+        if code not in (0, previous)
+    ]
+
+
+def _find_transitions(codes: list[int], lengths: np.ndarray) -> np.ndarray:
+    """Return which runs last one sample and have only bits of the steady codes before and after them."""
+    values = np.array(codes)
+    is_steady = (lengths > 1) | (values == 0)
+    steady, following = np.r_[0, values[is_steady], 0], np.cumsum(is_steady) + 1
+    return ~is_steady & (values & ~(steady[following - 1] | steady[following]) == 0)

@@ -14,6 +14,7 @@ from pathlib import Path
 import edfio
 import numpy as np
 
+from stsenet.data.signals.units import get_microvolts_per_unit
 from stsenet.interfaces.reader import Annotation, Contents, Gap, Signal
 
 SUFFIXES = (".edf", ".bdf", ".rec")
@@ -108,7 +109,9 @@ def _read_header(name: str, path: Path) -> tuple[edfio.Edf, _Records]:
             raise ValueError("a signal has no samples")
         is_annotation = [signal.label == _ANNOTATION_LABEL for signal in header.signals]
         calibrations = tuple(
-            _get_calibration(each) for each in header.signals if each.label != _ANNOTATION_LABEL
+            _get_calibration(signal, sample_bytes)
+            for signal in header.signals
+            if signal.label != _ANNOTATION_LABEL
         )
     except (ValueError, ZeroDivisionError) as error:
         raise ValueError(f"{name} has a damaged header ({error}). Export it again.") from error
@@ -123,7 +126,7 @@ def _read_header(name: str, path: Path) -> tuple[edfio.Edf, _Records]:
     count = declared_count if declared_count > 0 and stored_count <= declared_count + 1 else stored_count
     ranges = [(end - length, end) for length, end in zip(lengths, np.cumsum(lengths).tolist(), strict=True)]
     ordinary, annotation = (
-        tuple(each for each, flag in zip(ranges, is_annotation, strict=True) if flag == expected)
+        tuple(span for span, flag in zip(ranges, is_annotation, strict=True) if flag == expected)
         for expected in (False, True)
     )
     return header, _Records(
@@ -147,11 +150,13 @@ def _normalize_header(text: bytes, signal_count: int) -> bytes:
     return bytes(header)
 
 
-def _get_calibration(signal: edfio.EdfSignal) -> tuple[float, float]:
+def _get_calibration(signal: edfio.EdfSignal, sample_bytes: int) -> tuple[float, float]:
     if signal.digital_min == signal.digital_max:
         return 0.0, 0.0
-    if signal.label == "Status" and (
-        signal.physical_dimension == "Boolean" or "Trigger" in signal.transducer_type
+    unit = signal.physical_dimension
+    has_eeg_calibration = sample_bytes == 3 and get_microvolts_per_unit(unit)
+    if signal.label.lower() == "status" and (
+        unit == "Boolean" or "Trigger" in signal.transducer_type or has_eeg_calibration
     ):
         return 1.0, 0.0  # BioSemi's bit field, whose physical range means nothing
     gain = (signal.physical_max - signal.physical_min) / (signal.digital_max - signal.digital_min)
@@ -184,7 +189,7 @@ def _read_annotations(
                     annotations.append(Annotation(onset, duration, _CHANNEL_SUFFIX.sub("", text)))
     # The first record's onset is the start's fraction of a second. Without signals there is no first sample.
     origin_s = float(np.nan_to_num(record_onsets[0])) if records.byte_ranges else 0.0
-    annotations = [each._replace(onset=round(each.onset - origin_s, 9)) for each in annotations]
+    annotations = [event._replace(onset=round(event.onset - origin_s, 9)) for event in annotations]
     with warnings.catch_warnings(action="ignore"):  # of two dates that differ, edfio rightly takes EDF+'s
         try:
             start = header.startdatetime + timedelta(seconds=origin_s)
