@@ -81,6 +81,8 @@ class Contents:
     positional : bool
         Whether the source is a bare array. Its signals are then also called ``CH1``, ``CH2`` and so on, and
         a unit that it does not state is inferred from the amplitude.
+    cropped_s : float
+        Seconds from the start of the acquisition to the first sample, if the source states them.
     """
 
     signals: Sequence[Signal]
@@ -91,6 +93,7 @@ class Contents:
     start: datetime | None = None
     epoch_tmin_s: float | None = None
     positional: bool = False
+    cropped_s: float = 0.0
 
     def get_elapsed_time(self, position_s: float) -> float:
         """Convert seconds of stored samples to seconds from the first sample, which include the gaps."""

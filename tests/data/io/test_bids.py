@@ -27,7 +27,7 @@ def write_sidecar(path, ending, text):
     return write_text(path.with_name(path.name.rpartition("_")[0] + f"_{ending}"), text)
 
 
-def test_a_root_is_recognised(root):
+def test_a_root_is_recognized(root):
     assert [is_bids_root(root / name) for name in ("", "sub-01", "sub-04", "derivatives")] == [
         True,
         True,

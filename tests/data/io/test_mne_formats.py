@@ -57,8 +57,8 @@ def test_an_export_equals_the_raw(tmp_path, suffix, add_ch_type):
     assert actual.channels == expected.channels == ("C3", "002", "A1")
     assert actual.segments == expected.segments == ((0, 0, 64), (2, 128, 480), (7.5, 480, 880))
     assert (actual.duration, actual.annotations) == (13.75, expected.annotations)
-    for ours, theirs in zip(cut_windows(tmp_path / f"a{suffix}"), cut_windows(raw), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=0.01)
+    for exported, original in zip(cut_windows(tmp_path / f"a{suffix}"), cut_windows(raw), strict=True):
+        np.testing.assert_allclose(exported, original, atol=0.01)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 MAX_TITLE_ROWS = 100
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d")  # how a date with a time of day begins
@@ -87,6 +88,11 @@ def _read_delimited(path: Path, required: Sequence[str]) -> tuple[list[str], Ite
     try:
         lines = [f"{line}\n" for line in path.read_text(encoding="utf-8-sig").split("\n")]
     except UnicodeDecodeError as error:
+        if path.suffix.lower() not in TEXT_SUFFIXES:
+            raise ValueError(
+                f"{path} is not in a known format. Convert a recording to EDF or FIF and a table to CSV, or "
+                f"install a reader plugin for {path.suffix or 'its format'}."
+            ) from error
         raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     for index, line in enumerate(lines[:MAX_TITLE_ROWS]):
         delimiter, cells = split_header(line, required)

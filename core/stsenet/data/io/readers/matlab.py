@@ -85,32 +85,32 @@ def read_mat(name: str, path: Path, selector: str, sfreq: float | None) -> Conte
 def _choose_signal(name: str, variables: Variables, key: str) -> str:
     """Return the name of the only array that can be the EEG. Raise if there is a choice to make."""
     arrays = {
-        each: value
-        for each, value in variables.items()
+        field: value
+        for field, value in variables.items()
         if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.size > 1
     }
     if key:
         if key not in arrays:
             raise ValueError(f"{name} has no numeric array {key!r}. {suggest_choice(key, arrays)}")
         return key
-    for each in arrays:  # EEGLAB's structure, whose ICA matrices are no candidates
-        if each.split(".")[-1] == "data" and {f"{each[:-4]}nbchan", f"{each[:-4]}pnts"} <= set(variables):
-            arrays = {k: v for k, v in arrays.items() if k == each or not k.startswith(each[:-4])}
+    for field in arrays:  # EEGLAB's structure, whose ICA matrices are no candidates
+        if field.split(".")[-1] == "data" and {f"{field[:-4]}nbchan", f"{field[:-4]}pnts"} <= set(variables):
+            arrays = {k: v for k, v in arrays.items() if k == field or not k.startswith(field[:-4])}
             break
     # A vector is a time axis if it only increases, and labels or a trigger if it is as long as a matrix.
     lengths = {length for value in arrays.values() if value.ndim > 1 for length in value.shape}
     candidates = {
-        each: value
-        for each, value in arrays.items()
+        field: value
+        for field, value in arrays.items()
         if value.ndim > 1 or (value.size > max(lengths, default=0) and not (value[1:] > value[:-1]).all())
     } or arrays
     largest = max((value.size for value in candidates.values()), default=0)
-    keys = [each for each, value in candidates.items() if value.size >= NEGLIGIBLE_SHARE * largest]
+    keys = [field for field, value in candidates.items() if value.size >= NEGLIGIBLE_SHARE * largest]
     if not keys:
         raise ValueError(f"{name} holds no numeric array. Save the EEG as a matrix of channels by time.")
     if len(keys) > 1:
-        found = ", ".join(f"{each} {arrays[each].shape}" for each in keys[:12])
-        example = max(keys, key=lambda each: arrays[each].size)
+        found = ", ".join(f"{field} {arrays[field].shape}" for field in keys[:12])
+        example = max(keys, key=lambda field: arrays[field].size)
         raise ValueError(
             f"{name} holds several arrays that may be the EEG: {found}. Choose the matrix by adding the "
             f"variable's name to the path, as in {Path(name).name}#{example}."
@@ -121,14 +121,14 @@ def _choose_signal(name: str, variables: Variables, key: str) -> str:
 def _find_related(variables: Variables, key: str, pattern: str) -> dict[str, Any]:
     """Return the variables with a matching name, from the innermost structure around `key` that has any."""
     matches = [
-        each for each in variables if re.fullmatch(pattern, each.split(".")[-1].lower().replace("_", ""))
+        field for field in variables if re.fullmatch(pattern, field.split(".")[-1].lower().replace("_", ""))
     ]
     parents = key.split(".")[:-1]
     for depth in range(len(parents), -1, -1):
-        related = [each for each in matches if each != key and each.split(".")[:depth] == parents[:depth]]
+        related = [field for field in matches if field != key and field.split(".")[:depth] == parents[:depth]]
         if related:
-            least_depth = min(each.count(".") for each in related)
-            return {each: variables[each] for each in related if each.count(".") == least_depth}
+            least_depth = min(field.count(".") for field in related)
+            return {field: variables[field] for field in related if field.count(".") == least_depth}
     return {}
 
 
@@ -174,10 +174,10 @@ def _read_channel_names(variables: Variables, key: str, shape: tuple[int, ...]) 
     labels = (
         _find_related(variables, key, "labels?") if len(shape) < 3 or f"{parent}fsample" in variables else {}
     )
-    for each in (f"{parent}chanlocs.labels", *_find_related(variables, key, _CHANNEL_NAMES_NAME), *labels):
-        names = np.asarray(variables.get(each))
+    for field in (f"{parent}chanlocs.labels", *_find_related(variables, key, _CHANNEL_NAMES_NAME), *labels):
+        names = np.asarray(variables.get(field))
         is_list = names.dtype.kind == "U" and names.ndim == 1 and len(names) in shape
-        if is_list and (each not in labels or len(set(names)) == len(names)):
+        if is_list and (field not in labels or len(set(names)) == len(names)):
             return [label.strip() for label in names.tolist()]
     return []
 

@@ -1,5 +1,6 @@
 """The formats that MNE's generic reader knows, and MNE's Raw and Epochs objects."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from stsenet.data.io.readers import bci2000, neuroscan
 from stsenet.data.io.readers.arrays import describe_epochs, load_cached
 from stsenet.data.io.readers.brainvision import read_pauses
 from stsenet.data.signals.selection import BRAIN_TYPES
-from stsenet.interfaces.reader import Annotation, Contents, Signal
+from stsenet.interfaces.reader import Annotation, Contents, Gap, Signal
 
 DIRECTORY_SUFFIXES = (".mff", ".mefd", ".ds")
 _BRAINVISION_SUFFIXES = (".vhdr", ".ahdr")
@@ -28,23 +30,32 @@ SUFFIXES = (
 )
 # MNE imports these on demand. Where it tries several readers for a suffix, its error does not name them.
 _OPTIONAL_PACKAGES = {
-    ".cnt": "antio",
     ".mff": "mffpy",
     ".mefd": "pymef",
     ".set": "pymatreader",
     ".ns3": "neo",
     **dict.fromkeys(_CURRY_SUFFIXES, "curryreader"),
 }
+_ANT_MAGIC = (b"RIFF", b"RF64")  # ANT Neuro shares the suffix .cnt with Neuroscan
+# The markers around a pause: an impedance measurement, a segment's start, or a disconnected amplifier.
+_ANT_PAUSE = re.compile(r"impedance|__|900[12]|Amplifier (dis|re)connected")
 
 
 def read_file(name: str, path: Path) -> Contents:
     """Describe a file of continuous or epoched data."""
+    if _begins_with(path, bci2000.MAGIC):
+        return bci2000.read_bci2000(name, path)
     get_source = partial(load_cached, partial(_open_file, name, path))
     contents = _describe_source(name, get_source)
+    if path.suffix.lower() in _CURRY_SUFFIXES and contents.epoch_tmin_s is not None:
+        contents = replace(contents, epoch_tmin_s=neuroscan.read_epoch_start(path) or 0.0)
+    if _begins_with(path, _ANT_MAGIC):
+        pauses = [onset for onset, _, text in contents.annotations if _ANT_PAUSE.fullmatch(text)]
+        contents = replace(contents, gaps=list(map(Gap, pauses)))
     if path.suffix.lower() in _BRAINVISION_SUFFIXES:
         contents = replace(contents, gaps=read_pauses(path, contents.signals[0].sfreq))
         shifted = [
-            each._replace(onset=contents.get_elapsed_time(each.onset)) for each in contents.annotations
+            event._replace(onset=contents.get_elapsed_time(event.onset)) for event in contents.annotations
         ]
         contents = replace(contents, annotations=shifted)
     return contents
@@ -55,10 +66,21 @@ def read_object(source: Any) -> Contents:
     mne = sys.modules.get("mne")
     if mne is None or not isinstance(source, mne.io.BaseRaw | mne.BaseEpochs):
         raise ValueError(f"A recording is a path, or an MNE Raw or Epochs, not a {type(source).__name__}.")
-    if isinstance(source, mne.BaseEpochs) and not source.preload:
-        with mne.use_log_level("error"):
-            source = source.copy().load_data()
-    return _describe_source(f"<{type(source).__name__}>", partial(_return_argument, source))
+    return _describe_source(f"<{type(source).__name__}>", partial(_return_argument, _load_epochs(source)))
+
+
+def _load_epochs(source: Any) -> Any:
+    """Return a Raw as it is, and Epochs with their samples: until then, their number is unknown."""
+    mne = sys.modules["mne"]
+    with mne.use_log_level("error"):
+        return source if isinstance(source, mne.io.BaseRaw) or source.preload else source.copy().load_data()
+
+
+def _begins_with(path: Path, prefixes: tuple[bytes, ...]) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(16).startswith(prefixes)
 
 
 def _return_argument(source: Any) -> Any:
@@ -73,21 +95,29 @@ def _open_file(name: str, path: Path) -> Any:
     except ImportError as error:
         raise ValueError(f"{name} needs MNE to be read: pip install 'stsenet[mne]'.") from error
 
-    read_epochs = mne.read_epochs_eeglab if path.suffix.lower() == ".set" else mne.read_epochs
-    options = {"ch_type": "eeg"} if path.suffix.lower() == ".data" else {}  # Nicolet states no types
+    suffix, is_ant = path.suffix.lower(), _begins_with(path, _ANT_MAGIC)
+    read_epochs = mne.read_epochs_eeglab if suffix == ".set" else mne.read_epochs
+    options = {"ch_type": "eeg"} if suffix == ".data" else {}  # Nicolet states no types
+    read_raw = _open_neuroscan if suffix == ".cnt" else partial(mne.io.read_raw, **options)
     errors = []
-    for read in (partial(mne.io.read_raw, **options), read_epochs):
+    for read in (mne.io.read_raw_ant if is_ant else read_raw, read_epochs):
         try:
-            return read(path, verbose="error")
+            return _load_epochs(read(path, verbose="error"))
         except Exception as error:  # MNE raises many kinds for a damaged file
             errors.append(error)
-    package = _OPTIONAL_PACKAGES.get(path.suffix.lower())
+    package = "antio" if is_ant else _OPTIONAL_PACKAGES.get(suffix)
     cause = (
         f"this format may need `pip install {package}`"
         if package and not (sys.modules.get(package) or find_spec(package))
         else "it is damaged, incomplete or in another format"
     )
     raise ValueError(f"{name} cannot be read: {cause} (MNE: {errors[0]}).") from errors[0]
+
+
+def _open_neuroscan(path: Path, verbose: str) -> Any:
+    """MNE's generic reader falls back on antio, which crashes the process on a Neuroscan file."""
+    data_format = neuroscan.detect_sample_format(path)
+    return sys.modules["mne"].io.read_raw_cnt(path, data_format=data_format, verbose=verbose)
 
 
 def _describe_source(name: str, get_source: Callable[[], Any]) -> Contents:
@@ -107,14 +137,15 @@ def _describe_source(name: str, get_source: Callable[[], Any]) -> Contents:
     _check_projectors(name, source.info["projs"], signals)
     annotations = [
         Annotation(
-            float(each["onset"] - source.first_time), float(each["duration"]), str(each["description"])
+            float(event["onset"] - source.first_time), float(event["duration"]), str(event["description"])
         )
-        for each in source.annotations
+        for event in source.annotations
     ]
     start = source.info["meas_date"]
     start = start and start.replace(tzinfo=None) + timedelta(seconds=source.first_time)
+    load = partial(_load_raw, name, get_source)
     return Contents(
-        signals, source.n_times / sfreq, partial(_load_raw, name, get_source), annotations, start=start
+        signals, source.n_times / sfreq, load, annotations, start=start, cropped_s=source.first_time
     )
 
 

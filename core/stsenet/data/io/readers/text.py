@@ -14,11 +14,12 @@ from stsenet.data.io.readers.headsets import Layout, identify_layout
 from stsenet.data.io.readers.text_columns import holds_samples as holds_samples
 from stsenet.data.io.readers.text_columns import read_columns
 from stsenet.data.io.readers.timestamps import TIME_LABEL, interpret_timestamps
+from stsenet.data.io.tabular import TEXT_SUFFIXES
 from stsenet.data.signals.channels import find_channel_index, is_eeg_label
 from stsenet.data.signals.selection import UNKNOWN_TYPE
 from stsenet.interfaces.reader import Annotation, Contents, Gap, Signal
 
-SUFFIXES = (".csv", ".tsv", ".txt")
+SUFFIXES = TEXT_SUFFIXES
 MAX_CODE_COUNT = 8  # a column with at most this many values, all small whole numbers, holds codes
 MAX_AMPLITUDE_RATIO = 100  # between the unnamed columns of one kind of signal
 _UNIT_SUFFIX = re.compile(r"(.+?)\s*(?:[(\[]\s*([^()\[\]]+?)\s*[)\]]|[ _]([munµμ]?V|m?s|sec))")

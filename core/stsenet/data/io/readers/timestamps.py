@@ -42,7 +42,8 @@ def interpret_timestamps(
     scales = {"s": [1.0], "sec": [1.0], "ms": [1e3]}.get(unit.lower(), [1.0, 1e3, 1e6])
     rate = next((scale / period for scale in scales if scale >= LOWEST_RATE_HZ * period > 0), math.nan)
     if math.isclose(period, 1) and not unit:  # sample numbers
-        rate = sfreq = stated_rate or sfreq
+        sfreq = stated_rate or sfreq
+        rate = sfreq or math.nan
     elif stated_rate:
         sfreq = stated_rate
     elif sfreq is None and not math.isnan(rate):
