@@ -1,9 +1,10 @@
 """Annotations in a file of their own, such as a hypnogram."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 
-from stsenet.data.io.event_tables import TEXT_COLUMNS, read_event_columns, select_event_texts
+from stsenet.data.io.event_tables import TEXT_COLUMNS, list_events, read_event_columns
 from stsenet.data.io.readers import edf
 from stsenet.data.io.tabular import WORKBOOK_SUFFIXES
 from stsenet.data.signals.creation import clean_annotation_text
@@ -11,6 +12,8 @@ from stsenet.data.signals.recording import Annotation, Recording
 
 TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
 _TEXT_COLUMNS = ("label", "description", "stage", "annotation", "text", *TEXT_COLUMNS)
+# MNE writes a whole second without a fraction, and then does not read it.
+_ORIGIN_LINE = re.compile(rb"^# orig_time : ([-\d]+ [:.\d]+)", re.MULTILINE)
 
 
 def read_annotation_file(path: Path, recording: Recording) -> list[Annotation]:
@@ -21,14 +24,21 @@ def read_annotation_file(path: Path, recording: Recording) -> list[Annotation]:
     """
     if not path.is_file():
         raise ValueError(f"the annotation file {path} does not exist.")
-    start = None
+    start, is_undated = None, False
     if path.suffix.lower() in edf.SUFFIXES:
         annotations, start = edf.read_edf_annotations(str(path), path)
     elif path.suffix.lower() in TABLE_SUFFIXES:
         columns = read_event_columns(path, recording.start or datetime(1970, 1, 1))
-        annotations = select_event_texts(columns, _TEXT_COLUMNS)
+        annotations = list_events(columns, _TEXT_COLUMNS)
+        is_undated = any(row.text.startswith("1970-") for row in columns.get("onset", ()))
     else:
         annotations, start = _read_with_mne(path)
+        is_undated = not (start and recording.start)
+    if is_undated and (cropped_s := recording.contents.cropped_s):
+        raise ValueError(
+            f"{recording.name} is cropped by {cropped_s:g} s and no date aligns it with {path}, whose onsets "
+            "may count from before or after the crop. Give a table with seconds from the first sample."
+        )
     if not annotations:
         raise ValueError(
             f"{path} holds no annotations. A table needs their texts in a column called 'label'."
@@ -60,6 +70,8 @@ def _read_with_mne(path: Path) -> tuple[list[Annotation], datetime | None]:
             f"{path} cannot be read (MNE: {error}). Give EDF+, or a table with onset, duration and label."
         ) from error
     annotations = [
-        Annotation(float(each["onset"]), float(each["duration"]), str(each["description"])) for each in source
+        Annotation(float(row["onset"]), float(row["duration"]), str(row["description"])) for row in source
     ]
+    if path.suffix.lower() == ".txt" and (match := _ORIGIN_LINE.search(path.read_bytes())):
+        return annotations, datetime.fromisoformat(match[1].decode())
     return annotations, source.orig_time and source.orig_time.replace(tzinfo=None)

@@ -19,7 +19,7 @@ def read_event_columns(path: Path, origin: datetime | None = None) -> dict[str, 
     """Return each column's cells as annotations, by `fold_column` of its name.
 
     Missing cells are skipped, but the column ``onset`` has every row. A missing onset is NaN, and a missing
-    duration 0. With `origin`, an onset may be a date and time, as MNE writes them.
+    duration 0. With `origin`, every row needs an onset, which may be a date and time, as MNE writes them.
     """
     columns = defaultdict(list)
     for line, row in read_rows(path, ["onset", "duration"]):
@@ -43,7 +43,19 @@ def select_event_texts(columns: EventColumns, names: Sequence[str] = TEXT_COLUMN
     return [event for event in events if not math.isnan(event.onset)]
 
 
+def list_events(columns: EventColumns, names: Sequence[str] = TEXT_COLUMNS) -> list[Annotation]:
+    """Return `select_event_texts`, and the rows without a text as "n/a", so that a study reports them."""
+    events = select_event_texts(columns, names)
+    spans = {event[:2] for event in events}
+    unnamed = [
+        row._replace(text="n/a") for row in select_event_texts(columns, ["onset"]) if row[:2] not in spans
+    ]
+    return events and events + unnamed
+
+
 def _parse_onset(cell: str, origin: datetime | None) -> float | None:
+    if origin and is_missing(cell):
+        raise ValueError(f"the onset is {cell or 'empty'}. Fill it in, or remove the row.")
     if origin is None or not ISO_TIME.match(cell):
         return parse_number(cell, "onset")
     time = datetime.fromisoformat(cell).replace(tzinfo=None)

@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from stsenet.data.io.bids.layout import find_sidecars, is_data_name
-from stsenet.data.io.event_tables import TEXT_COLUMNS, EventColumns, read_event_columns, select_event_texts
+from stsenet.data.io.event_tables import (
+    TEXT_COLUMNS,
+    EventColumns,
+    list_events,
+    read_event_columns,
+    select_event_texts,
+)
 from stsenet.data.io.tabular import is_missing, read_rows
 from stsenet.data.signals.channels import find_channel_index, fold_label
 from stsenet.data.signals.creation import is_exclusion_marker
@@ -31,8 +37,8 @@ def apply_sidecars(path: Path, contents: Contents) -> tuple[Contents, EventColum
     signals = [signal._replace(reference=reference) for signal in contents.signals]
     if datatype == "ieeg":
         signals = [
-            each._replace(channel_type="seeg") if each.channel_type in ("", "eeg") else each
-            for each in signals
+            signal._replace(channel_type="seeg") if signal.channel_type in ("", "eeg") else signal
+            for signal in signals
         ]
     if channel_tables := find_sidecars(path, "channels.tsv"):
         signals = _apply_channel_table(channel_tables[-1], signals)
@@ -108,7 +114,7 @@ def _apply_event_table(path: Path, contents: Contents, *, counts_gaps: bool) -> 
         }
     others = [
         *contents.annotations,
-        *(each for name in TEXT_COLUMNS for each in select_event_texts(columns, [name])),
+        *(event for name in TEXT_COLUMNS for event in select_event_texts(columns, [name])),
     ]
-    annotations = [*select_event_texts(columns), *(each for each in others if is_exclusion_marker(each.text))]
+    annotations = [*list_events(columns), *(event for event in others if is_exclusion_marker(event.text))]
     return replace(contents, annotations=annotations), {**columns, FILE_COLUMN: contents.annotations}
