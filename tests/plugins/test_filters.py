@@ -38,6 +38,12 @@ def filter_segment(step, samples, sfreq, causal=False):
     return pipeline.apply(samples, at_start=True, at_end=True)
 
 
+def measure_taps(pipeline):
+    context = pipeline.past_samples + pipeline.future_samples
+    impulse = signal.unit_impulse((1, 2 * context + 1), (0, context))
+    return pipeline.apply(impulse, at_start=False, at_end=False)[0]
+
+
 def sample_bands(bands, sfreq, count):
     return np.concatenate([np.linspace(low, min(high, sfreq / 2), count) for low, high in bands])
 
@@ -47,10 +53,7 @@ def sample_bands(bands, sfreq, count):
 @pytest.mark.parametrize(("step", "stopbands", "passbands"), CASES)
 def test_frequency_response(step, stopbands, passbands, sfreq, causal):
     pipeline = create_pipeline(step, 1, sfreq, causal)
-    context = pipeline.past_samples + pipeline.future_samples
-    [taps] = pipeline.apply(
-        signal.unit_impulse((1, 2 * context + 1), (0, context)), at_start=False, at_end=False
-    )
+    taps = measure_taps(pipeline)
     stop_gains, pass_gains = (
         np.abs(signal.freqz(taps, worN=sample_bands(bands, sfreq, 150), fs=sfreq)[1])
         for bands in (stopbands, passbands)
@@ -59,7 +62,7 @@ def test_frequency_response(step, stopbands, passbands, sfreq, causal):
     np.testing.assert_allclose(pass_gains, 1, atol=2e-3)
     if causal:
         assert pipeline.future_samples == 0
-        assert np.square(taps[: context // 4]).sum() > 0.95 * np.square(taps).sum()
+        assert np.square(taps[: len(taps) // 4]).sum() > 0.95 * np.square(taps).sum()
     else:
         np.testing.assert_allclose(taps, taps[::-1], atol=1e-12)
 
@@ -110,7 +113,40 @@ def test_notch_agrees_with_mne():
     assert (actual - expected)[:, 960:-960].std() < 0.03 * expected.std()
 
 
-@pytest.mark.parametrize("step", [{"use": "notch", "hz": 60}, {"use": "bandpass", "high_hz": 70}])
+@pytest.mark.parametrize(("sfreq", "high_hz"), [(100, 45), (128, 60), (250, 120)])
+def test_lowpass_near_the_nyquist_frequency_agrees_with_mne(sfreq, high_hz):
+    noise = np.random.default_rng(0).normal(0, 20, (2, sfreq * 60))
+    actual = filter_segment({"use": "bandpass", "high_hz": high_hz}, noise, sfreq)
+    expected = mne.filter.filter_data(noise, sfreq, None, high_hz, verbose="error")
+    assert (actual - expected)[:, 960:-960].std() < 0.1 * (noise - expected)[:, 960:-960].std()
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(
+    ("step", "gains"),
+    [
+        ({"use": "bandpass", "high_hz": 45}, {45: 1, 47.5: 0.5, 50: 0}),
+        ({"use": "bandpass", "low_hz": 1, "high_hz": 48, "transition_hz": 8}, {0: 0, 1: 1, 48: 1, 50: 0}),
+        ({"use": "keep-bands", "bands": [[0.5, 49.5]]}, {0: 0, 0.5: 1, 49.5: 1, 50: 0}),
+        ({"use": "bandstop", "low_hz": 1, "high_hz": 49.5}, {0: 1, 1: 0, 49.5: 0, 50: 1}),
+        ({"use": "notch", "hz": 49.25}, {48: 1, 49.25: 0, 50: 1}),
+    ],
+)
+def test_a_transition_is_narrowed_at_zero_and_at_the_nyquist_frequency(step, gains, causal):
+    taps = measure_taps(create_pipeline(step, 1, 100, causal))
+    actual = np.abs(signal.freqz(taps, worN=np.array(list(gains), float), fs=100)[1])
+    np.testing.assert_allclose(actual, list(gains.values()), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"use": "notch", "hz": 60},
+        {"use": "notch", "hz": 32.5},
+        {"use": "bandpass", "high_hz": 70},
+        {"use": "bandpass", "high_hz": 31.9999},
+    ],
+)
 @pytest.mark.parametrize("causal", [False, True])
 def test_a_stopband_above_the_nyquist_frequency_has_no_effect(step, causal):
     noise = np.random.default_rng(0).normal(0, 20, (2, 400))

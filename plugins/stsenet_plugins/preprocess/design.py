@@ -10,6 +10,7 @@ from scipy.signal.windows import kaiser
 
 ATTENUATION_DB = 80  # 20 dB above what is promised, as neighbouring edges and the cepstral method cost some
 MIN_RELATIVE_TRANSITION = 1e-5  # of the rate; such a filter has half a million taps
+NYQUIST_TOLERANCE = 1e-3  # of the rate, which is inexact if it comes from timestamps
 CEPSTRUM_OVERSAMPLING = 16
 
 
@@ -22,6 +23,22 @@ class Edge(NamedTuple):
 
 Stopband = tuple[Edge, Edge]
 """The lower and the upper edge. A cut-off of -inf or inf leaves that side open."""
+
+
+def create_lower_edge(low_hz: float, transition_hz: float, sfreq: float, *, is_passband: bool) -> Edge:
+    """Return the transition below a band that starts at `low_hz`. That of a passband starts at 0 Hz or above.
+
+    That of a stopband may cross 0 Hz, as an offset and a slow oscillation are alike at a segment's edge.
+    """
+    width_hz = min(transition_hz, low_hz) if is_passband and low_hz else transition_hz
+    return Edge(low_hz - width_hz / 2 if low_hz < sfreq / 2 else low_hz, width_hz)
+
+
+def create_upper_edge(high_hz: float, transition_hz: float, sfreq: float) -> Edge:
+    """Return the transition above a band that ends at `high_hz`, narrowed to end by `sfreq` / 2."""
+    margin_hz = sfreq / 2 - high_hz
+    width_hz = min(transition_hz, margin_hz) if margin_hz > NYQUIST_TOLERANCE * sfreq else transition_hz
+    return Edge(high_hz + width_hz / 2, width_hz)
 
 
 @lru_cache(maxsize=32)
@@ -40,7 +57,7 @@ def design_filter(stopbands: tuple[Stopband, ...], sfreq: float, causal: bool) -
     Returns
     -------
     numpy.ndarray of shape (taps,)
-        Its length is odd, and its duration does not depend on `sfreq`.
+        Its length is odd, and its duration is inversely proportional to the narrowest transition.
     """
     narrowest_hz = min(edge.transition_hz for stopband in stopbands for edge in stopband)
     if narrowest_hz < MIN_RELATIVE_TRANSITION * sfreq:

@@ -9,7 +9,13 @@ from pydantic import Field
 from scipy.signal import oaconvolve
 
 from stsenet.interfaces.transform import SignalSpec, Transform
-from stsenet_plugins.preprocess.design import Edge, Stopband, design_filter
+from stsenet_plugins.preprocess.design import (
+    Edge,
+    Stopband,
+    create_lower_edge,
+    create_upper_edge,
+    design_filter,
+)
 from stsenet_plugins.preprocess.extrapolation import extrapolate_stopbands
 
 Frequency = Annotated[float, Field(gt=0)]
@@ -57,7 +63,7 @@ class Notch(FirFilter):
         transition_hz: Transition = 1.0,
     ) -> None:
         bands = [(centre - width_hz / 2, centre + width_hz / 2) for centre in np.atleast_1d(hz)]
-        super().__init__(spec, merge_bands(bands, transition_hz))
+        super().__init__(spec, merge_bands(bands, transition_hz, spec.sfreq, is_passband=False))
 
 
 class BandStop(FirFilter):
@@ -68,14 +74,14 @@ class BandStop(FirFilter):
     def __init__(
         self, spec: SignalSpec, *, low_hz: BandEdge, high_hz: Frequency, transition_hz: Transition = 1.0
     ) -> None:
-        super().__init__(spec, merge_bands([(low_hz, high_hz)], transition_hz))
+        super().__init__(spec, merge_bands([(low_hz, high_hz)], transition_hz, spec.sfreq, is_passband=False))
 
 
 class BandPass(FirFilter):
     """Keeps all of `low_hz` to `high_hz`. With only one of them, it is a high-pass or a low-pass filter.
 
-    The transitions lie outside that range. By default each is a quarter of its edge's frequency, at least
-    2 Hz, and no wider than `low_hz` below it, as in MNE.
+    The transitions lie outside that range. By default each is a quarter of its edge's frequency and at
+    least 2 Hz, as in MNE. None extends below 0 Hz or above the Nyquist frequency.
     """
 
     example_options: ClassVar[dict[str, Any]] = {"low_hz": 1, "high_hz": 40}
@@ -93,11 +99,13 @@ class BandPass(FirFilter):
         check_band(low_hz or 0, high_hz or math.inf)
         stopbands = []
         if low_hz:
-            width_hz = min(low_hz, transition_hz or max(low_hz / 4, 2))
-            stopbands.append((Edge(-math.inf, width_hz), Edge(low_hz - width_hz / 2, width_hz)))
+            edge = create_lower_edge(
+                low_hz, transition_hz or max(low_hz / 4, 2), spec.sfreq, is_passband=True
+            )
+            stopbands.append((edge._replace(cutoff_hz=-math.inf), edge))
         if high_hz:
-            width_hz = transition_hz or max(high_hz / 4, 2)
-            stopbands.append((Edge(high_hz + width_hz / 2, width_hz), Edge(math.inf, width_hz)))
+            edge = create_upper_edge(high_hz, transition_hz or max(high_hz / 4, 2), spec.sfreq)
+            stopbands.append((edge, edge._replace(cutoff_hz=math.inf)))
         super().__init__(spec, stopbands)
 
 
@@ -113,7 +121,8 @@ class KeepBands(FirFilter):
         bands: Annotated[list[tuple[BandEdge, Frequency]], Field(min_length=1, max_length=256)],
         transition_hz: Transition = 1.0,
     ) -> None:
-        edges = [edge for passband in merge_bands(bands, transition_hz) for edge in passband]
+        passbands = merge_bands(bands, transition_hz, spec.sfreq, is_passband=True)
+        edges = [edge for passband in passbands for edge in passband]
         edges = [Edge(-math.inf, transition_hz), *edges, Edge(math.inf, transition_hz)]
         super().__init__(spec, zip(edges[::2], edges[1::2], strict=True))
 
@@ -124,13 +133,15 @@ def check_band(low_hz: float, high_hz: float) -> None:
         raise ValueError(f"a band must run from low to high, but one runs from {low_hz:g} to {high_hz:g} Hz.")
 
 
-def merge_bands(bands: Iterable[tuple[float, float]], transition_hz: float) -> list[tuple[Edge, Edge]]:
+def merge_bands(
+    bands: Iterable[tuple[float, float]], transition_hz: float, sfreq: float, *, is_passband: bool
+) -> list[tuple[Edge, Edge]]:
     """Return the edges of the union of `bands`, in rising order, with each transition outside its band."""
     merged: list[tuple[Edge, Edge]] = []
     for low_hz, high_hz in sorted(bands):
         check_band(low_hz, high_hz)
-        lower = Edge(low_hz - transition_hz / 2, transition_hz)
-        upper = Edge(high_hz + transition_hz / 2, transition_hz)
+        lower = create_lower_edge(low_hz, transition_hz, sfreq, is_passband=is_passband)
+        upper = create_upper_edge(high_hz, transition_hz, sfreq)
         if merged and lower <= merged[-1][1]:
             lower, previous_upper = merged.pop()
             upper = max(upper, previous_upper)
