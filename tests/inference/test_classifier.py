@@ -119,7 +119,7 @@ def test_cross_validation_on_epochs(classifier):
 @pytest.mark.parametrize("as_epochs", [False, True])
 def test_a_strong_tone_outside_the_named_bands_gives_chance(as_epochs):
     rng, y = np.random.default_rng(0), np.arange(400) % 2
-    tones = 300 * np.sin(2 * np.pi * 20 * np.arange(128) / 128 + rng.uniform(0, 7, (400, 2, 1)))
+    tones = 300 * np.sin(2 * np.pi * 20 * np.arange(256) / 128 + rng.uniform(0, 7, (400, 2, 1)))
     data = rng.normal(0, 10, tones.shape) + y[:, None, None] * tones
     if as_epochs:
         data = mne.EpochsArray(1e-6 * data, mne.create_info(["C3", "C4"], 128, "eeg"), verbose="error")

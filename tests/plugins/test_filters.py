@@ -1,5 +1,7 @@
 """The built-in filters against their specification, SciPy and MNE."""
 
+import re
+
 import mne
 import numpy as np
 import pytest
@@ -68,15 +70,72 @@ def test_frequency_response(step, stopbands, passbands, sfreq, causal):
 
 
 @pytest.mark.parametrize(
-    ("sfreq", "duration_s", "causal"), [(128, 0.5, False), (128, 8, False), (500, 2, False), (128, 2, True)]
+    ("sfreq", "duration_s", "causal"), [(128, 8, False), (500, 6, False), (128, 2, True)]
 )
 @pytest.mark.parametrize(("step", "stopbands", "passbands"), CASES)
-def test_attenuation_holds_at_every_sample_of_a_short_segment(
+def test_attenuation_holds_at_every_sample_of_a_segment(
     step, stopbands, passbands, sfreq, duration_s, causal
 ):
     phases = 2 * np.pi * np.outer(sample_bands(stopbands, sfreq, 12), np.arange(duration_s * sfreq) / sfreq)
     cosines, sines = (filter_segment(step, wave(phases), sfreq, causal) for wave in (np.cos, np.sin))
     assert np.hypot(cosines, sines).max() < 1e-3
+
+
+def measure_epoch_gains(step, hz, sfreq, duration_s):
+    phases = 2 * np.pi * np.outer(hz, np.arange(round(duration_s * sfreq)) / sfreq)
+    cosines, sines = (filter_segment(step, wave(phases), sfreq) for wave in (np.cos, np.sin))
+    return np.sqrt((cosines**2 + sines**2).mean(1))
+
+
+@pytest.mark.parametrize("sfreq", [128, 500])
+@pytest.mark.parametrize(
+    ("step", "stopbands", "passbands", "min_duration_s"),
+    [
+        ({"use": "bandstop", "low_hz": 8, "high_hz": 13}, [(8, 13)], [(1, 7), (14, 60)], 2),
+        (
+            {"use": "bandstop", "low_hz": 8, "high_hz": 13, "transition_hz": 2},
+            [(8, 13)],
+            [(1, 6), (15, 60)],
+            1,
+        ),
+        ({"use": "notch", "hz": 50}, [(49.75, 50.25)], [(1, 48.75), (51.25, 60)], 1),
+        ({"use": "bandpass", "low_hz": 8, "high_hz": 30}, [(0, 6), (37.5, INF)], [(8, 30)], 1),
+        ({"use": "bandpass", "low_hz": 1, "high_hz": 40}, [(50, INF)], [(2, 40)], 0.5),
+        ({"use": "bandpass", "low_hz": 4}, [(0, 2)], [(4, 60)], 1),
+        ({"use": "bandpass", "high_hz": 20}, [(25, INF)], [(0, 20)], 0.5),
+        ({"use": "keep-bands", "bands": [[8, 13]]}, [(0, 7), (14, INF)], [(8, 13)], 2),
+    ],
+)
+def test_an_epoch_loses_only_the_stopbands_or_is_refused(step, stopbands, passbands, min_duration_s, sfreq):
+    stop_hz, pass_hz = (sample_bands(bands, sfreq, 12) for bands in (stopbands, passbands))
+    for duration_s in (0.5, 1, 2, 4):
+        if duration_s < min_duration_s:
+            with pytest.raises(ValueError, match=f"{step['use']}: an epoch of {duration_s} s is too short"):
+                measure_epoch_gains(step, pass_hz, sfreq, duration_s)
+        else:
+            max_gain = 1e-3 if duration_s == 4 else 0.05
+            assert measure_epoch_gains(step, stop_hz, sfreq, duration_s).max() < max_gain
+            pass_gains = measure_epoch_gains(step, pass_hz, sfreq, duration_s)
+            assert 0.75 <= pass_gains.min() <= pass_gains.max() < 1.05
+
+
+@pytest.mark.parametrize("duration_s", [0.25, 0.5])
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"use": "bandstop", "low_hz": 14, "high_hz": 30},
+        {"use": "notch", "hz": 50},
+        {"use": "bandpass", "low_hz": 8, "high_hz": 30},
+        {"use": "keep-bands", "bands": [[8, 13]]},
+    ],
+)
+def test_the_advice_of_a_refusal_works(step, duration_s):
+    with pytest.raises(ValueError, match="epoch") as refusal:
+        filter_segment(step, np.ones((1, round(duration_s * 128))), 128)
+    advice = re.search(r"epochs of (\S+) s .* transition_hz: (\S+)", str(refusal.value))
+    for options, length_s in (({}, float(advice[1])), ({"transition_hz": float(advice[2])}, duration_s)):
+        epoch = np.ones((1, round(length_s * 128)))
+        assert filter_segment(step | options, epoch, 128).shape == epoch.shape
 
 
 @pytest.mark.parametrize("causal", [False, True])

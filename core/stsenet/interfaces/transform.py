@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -101,3 +101,28 @@ class Transform:
             By default, the last value repeated.
         """
         return np.repeat(samples[:, -1:], count, axis=1)
+
+    def adapt_to_epoch(self, sample_count: int, *, strict: bool) -> Self:
+        """Return the step to use on a segment that is too short to give any window its context.
+
+        By default that is this step. With `strict`, raise ``ValueError`` if `sample_count` is too small
+        for a correct result. A causal step is never adapted, as a stream cannot know a segment's length.
+        """
+        return self
+
+
+def pad_edges(
+    step: Transform, samples: np.ndarray, *, at_start: bool = True, at_end: bool = True, causal_count: int = 1
+) -> np.ndarray:
+    """Add the context that `step` needs before (`at_start`) and after (`at_end`) (channels, time) `samples`.
+
+    It is extrapolated only from samples that every block at that edge contains, so that all blocks agree.
+    For a causal step, those are at most the first `causal_count`.
+    """
+    pieces = [samples]
+    if at_start and step.past_samples:
+        known_count = min(step.past_samples, causal_count) if step.spec.causal else step.future_samples + 1
+        pieces.insert(0, step.extrapolate(samples[:, :known_count][:, ::-1], step.past_samples)[:, ::-1])
+    if at_end and step.future_samples:
+        pieces.append(step.extrapolate(samples[:, -step.past_samples - 1 :], step.future_samples))
+    return np.concatenate(pieces, axis=1) if len(pieces) > 1 else samples

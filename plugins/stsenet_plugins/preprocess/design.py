@@ -20,6 +20,16 @@ class Edge(NamedTuple):
     cutoff_hz: float
     transition_hz: float
 
+    @property
+    def low_hz(self) -> float:
+        """Where the transition starts."""
+        return self.cutoff_hz - self.transition_hz / 2
+
+    @property
+    def high_hz(self) -> float:
+        """Where the transition ends."""
+        return self.cutoff_hz + self.transition_hz / 2
+
 
 Stopband = tuple[Edge, Edge]
 """The lower and the upper edge. A cut-off of -inf or inf leaves that side open."""

@@ -2,7 +2,8 @@
 
 Mirroring an oscillation at an edge breaks its phase, which spreads its power into the passband. The Wiener
 predictor here assumes that nearly all power lies in the stopbands or at 0 Hz. So it continues any oscillation
-in a stopband, and the filter then removes it. In exchange, the passband fades towards the edge.
+in a stopband, and the filter then removes it. In exchange, the passband fades towards the edge, and
+the more so the less power it is assumed to have.
 """
 
 from functools import lru_cache
@@ -14,16 +15,18 @@ from scipy.linalg import solve_toeplitz
 from stsenet_plugins.preprocess.design import Stopband, sample_ideal_lowpass
 
 MAX_KNOWN_SAMPLES = 8192  # the time of the design is quadratic in this number
-PASSBAND_POWER = 1e-8  # the assumed power density outside the stopbands, relative to that inside them
 
 
 def extrapolate_stopbands(
-    samples: np.ndarray, count: int, stopbands: tuple[Stopband, ...], sfreq: float
+    samples: np.ndarray, count: int, stopbands: tuple[Stopband, ...], sfreq: float, passband_power: float
 ) -> np.ndarray:
-    """Return (channels, count) samples that follow (channels, time) `samples` at `sfreq` Hz."""
+    """Return (channels, count) samples that follow (channels, time) `samples` at `sfreq` Hz.
+
+    `passband_power` is the assumed power density outside `stopbands`, relative to that inside them.
+    """
     samples = samples[:, -MAX_KNOWN_SAMPLES:]
     known_count, offsets = samples.shape[1], samples.mean(axis=1, keepdims=True)
-    n_fft, factors, spectrum = _design_predictor(stopbands, sfreq, known_count, count)
+    n_fft, factors, spectrum = _design_predictor(stopbands, sfreq, passband_power, known_count, count)
 
     def convolve(signal: np.ndarray, kernel_spectrum: np.ndarray) -> np.ndarray:
         return irfft(rfft(signal, n_fft) * kernel_spectrum, n_fft)
@@ -35,7 +38,7 @@ def extrapolate_stopbands(
 
 @lru_cache(maxsize=32)
 def _design_predictor(
-    stopbands: tuple[Stopband, ...], sfreq: float, known_count: int, count: int
+    stopbands: tuple[Stopband, ...], sfreq: float, passband_power: float, known_count: int, count: int
 ) -> tuple[int, np.ndarray, np.ndarray]:
     """Return an FFT size, and the spectra of two factors and of the autocorrelation.
 
@@ -43,12 +46,11 @@ def _design_predictor(
     A A' - B B', where the factors A and B are triangular Toeplitz matrices, and thus convolutions.
     """
     lags = np.arange(known_count + count)
-    autocorrelation = 1 + PASSBAND_POWER * (lags == 0)
+    autocorrelation = 1 + passband_power * (lags == 0)
     for lower, upper in stopbands:
-        low_hz, high_hz = lower.cutoff_hz + lower.transition_hz / 2, upper.cutoff_hz - upper.transition_hz / 2
-        if low_hz < high_hz:
-            autocorrelation += sample_ideal_lowpass(high_hz, sfreq, lags)
-            autocorrelation -= sample_ideal_lowpass(low_hz, sfreq, lags)
+        if lower.high_hz < upper.low_hz:
+            autocorrelation += sample_ideal_lowpass(upper.low_hz, sfreq, lags)
+            autocorrelation -= sample_ideal_lowpass(lower.high_hz, sfreq, lags)
     column = solve_toeplitz(autocorrelation[:known_count], lags[:known_count] == 0)
     factors = np.stack([column, np.concatenate([[0], column[:0:-1]])]) / np.sqrt(column[0])
     n_fft = next_fast_len(known_count + max(known_count, count), real=True)

@@ -6,44 +6,18 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.signal import oaconvolve
 
-from stsenet.interfaces.transform import SignalSpec, Transform
+from stsenet.interfaces.transform import SignalSpec
 from stsenet_plugins.preprocess.design import (
     Edge,
-    Stopband,
     create_lower_edge,
     create_upper_edge,
-    design_filter,
 )
-from stsenet_plugins.preprocess.extrapolation import extrapolate_stopbands
+from stsenet_plugins.preprocess.fir import FirFilter
 
 Frequency = Annotated[float, Field(gt=0)]
 BandEdge = Annotated[float, Field(ge=0)]
 Transition = Annotated[float, Field(ge=0.01)]
-
-
-class FirFilter(Transform):
-    """A filter that removes `stopbands`, also next to the edges of a segment."""
-
-    def __init__(self, spec: SignalSpec, stopbands: Iterable[Stopband]) -> None:
-        super().__init__(spec)
-        self.stopbands = tuple(stopbands)
-        nyquist_hz = spec.sfreq / 2
-        if any(lower.cutoff_hz <= 0 and upper.cutoff_hz >= nyquist_hz for lower, upper in self.stopbands):
-            raise ValueError(
-                f"it removes every frequency up to {nyquist_hz:g} Hz, which is all that a rate of "
-                f"{spec.sfreq:g} Hz holds. Change its frequencies, or raise the rate."
-            )
-        self.taps = design_filter(self.stopbands, spec.sfreq, spec.causal)
-        self.future_samples = 0 if spec.causal else len(self.taps) // 2
-        self.past_samples = len(self.taps) - 1 - self.future_samples
-
-    def apply(self, samples: np.ndarray) -> np.ndarray:
-        return oaconvolve(samples, self.taps[None], mode="valid", axes=1)
-
-    def extrapolate(self, samples: np.ndarray, count: int) -> np.ndarray:
-        return extrapolate_stopbands(samples, count, self.stopbands, self.spec.sfreq)
 
 
 class Notch(FirFilter):

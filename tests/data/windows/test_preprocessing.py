@@ -66,6 +66,32 @@ def test_blocks_and_streams_agree(open_array, monkeypatch, sfreq, step_s, causal
     np.testing.assert_allclose(streamed, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("sfreq", [128, 160])
+@pytest.mark.parametrize("causal", [False, True])
+def test_streams_agree_with_short_files(open_array, sfreq, causal):
+    """The lengths surround the one up to which a segment is filtered as an epoch."""
+    steps = [{"use": "bandstop", "low_hz": 8, "high_hz": 13}]
+    windowing = replace(create_windowing(steps, step_s=0.125, causal=causal), window_s=0.125)
+    limit = sfreq // 8 + windowing.create_pipeline(sfreq).future_samples
+    for sample_count in (sfreq, 2 * sfreq, *range(max(limit - 3, sfreq // 8), limit + 3)):
+        samples, stream = EEG[:, :sample_count], WindowStream(windowing, sfreq)
+        _, expected = join_blocks(windowing.read(open_array(samples, sfreq)))
+        chunks = np.split(samples, sample_count, axis=1)
+        _, streamed = join_blocks([*map(stream.push, chunks), stream.flush()])
+        np.testing.assert_allclose(streamed, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("sfreq", [128, 500])
+def test_short_epochs_are_refused_but_a_longer_fragment_is_not(open_array, sfreq):
+    windowing = replace(create_windowing([{"use": "bandstop", "low_hz": 8, "high_hz": 13}]), window_s=1)
+    for sample_count in (sfreq, sfreq + 1):
+        with pytest.raises(ValueError, match=r"bandstop: an epoch of 1\S* s is too short"):
+            list(windowing.read(open_array(np.stack([EEG[:, :sample_count]] * 2), sfreq)))
+    fragment = create_tone(6, sfreq)[:, : round(1.2 * sfreq)]
+    [(_, windows)] = windowing.read(open_array(fragment, sfreq))
+    assert windows.std() > 0.85 * fragment.std()
+
+
 @pytest.mark.parametrize("causal", [False, True])
 def test_event_windows_equal_those_of_the_whole_recording(open_array, causal):
     windowing, recording = create_windowing(step_s=0.25, causal=causal), open_array(EEG, 160)

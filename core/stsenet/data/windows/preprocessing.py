@@ -1,13 +1,16 @@
 """Apply a sequence of preprocessing steps to any block of a gapless signal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
-from stsenet.interfaces.transform import SignalSpec, Transform
+from stsenet.interfaces.transform import SignalSpec, Transform, pad_edges
 from stsenet.registry.discovery import get_short_name
 from stsenet.registry.parts import Part
+
+EPOCH_TOLERANCE = 1.05  # an epoch may exceed its window by the sample at tmax, and by resampling's rounding
 
 
 class Pipeline:
@@ -33,6 +36,7 @@ class Pipeline:
 
     def __init__(self, parts: Sequence[Part], spec: SignalSpec, window_samples: int) -> None:
         self._steps: list[tuple[str, Transform]] = []
+        self._epoch_steps: dict[int, list[tuple[str, Transform]]] = {}
         self._window_samples = window_samples
         for part in parts:
             name = f"{part.location}preprocess {get_short_name(part.use)}"
@@ -58,8 +62,13 @@ class Pipeline:
         numpy.ndarray of shape (output channels, time)
             Without the first `past_samples` unless `at_start`, and the last `future_samples` unless `at_end`.
         """
-        for name, step in self._steps:
-            samples = self._pad_edges(step, samples, at_start, at_end)
+        # Such a segment is always one block, and a stream returns none of its windows before it has ended.
+        is_short = at_start and at_end and samples.shape[1] <= self._window_samples + self.future_samples
+        steps = self._adapt_steps(samples.shape[1]) if is_short and self.future_samples else self._steps
+        for name, step in steps:
+            samples = pad_edges(
+                step, samples, at_start=at_start, at_end=at_end, causal_count=self._window_samples
+            )
             expected = (len(step.channels), samples.shape[1] - step.past_samples - step.future_samples)
             samples = step.apply(samples)
             if samples.shape != expected:
@@ -68,23 +77,32 @@ class Pipeline:
                 raise ValueError(f"{name} returned a NaN or infinite sample for finite input.")
         return samples
 
-    def _pad_edges(self, step: Transform, samples: np.ndarray, at_start: bool, at_end: bool) -> np.ndarray:
-        """Extrapolate only from samples that every block at that edge contains, so that all blocks agree."""
-        pieces = [samples]
-        if at_start and step.past_samples:
-            causal_count = min(step.past_samples, self._window_samples)
-            known = samples[:, : causal_count if step.spec.causal else step.future_samples + 1]
-            pieces.insert(0, step.extrapolate(known[:, ::-1], step.past_samples)[:, ::-1])
-        if at_end and step.future_samples:
-            pieces.append(step.extrapolate(samples[:, -step.past_samples - 1 :], step.future_samples))
-        return np.concatenate(pieces, axis=1) if len(pieces) > 1 else samples
+    def _adapt_steps(self, sample_count: int) -> list[tuple[str, Transform]]:
+        """Return the steps for a short segment.
+
+        Only a segment of one window, as an epoch is, can be refused: a fragment between two gaps must not
+        stop a whole recording.
+        """
+        if sample_count not in self._epoch_steps:
+            strict, steps = sample_count <= EPOCH_TOLERANCE * (self._window_samples + 2), []
+            for name, step in self._steps:
+                with _prefix_errors(name):
+                    steps.append((name, step.adapt_to_epoch(sample_count, strict=strict)))
+            self._epoch_steps[sample_count] = steps
+        return self._epoch_steps[sample_count]
+
+
+@contextmanager
+def _prefix_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
 
 
 def _create_step(name: str, part: Part, spec: SignalSpec) -> Transform:
-    try:
+    with _prefix_errors(name):
         step = part.factory(spec, **part.options)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from error
     if spec.causal and step.future_samples:
         raise ValueError(
             f"{name} reads {step.future_samples} later samples, but this task needs causal steps. Remove it."
