@@ -25,7 +25,11 @@ DECIMALS = 4
 
 
 def measure_tone_gains(spectral: Spectral, hz: Sequence[float] | np.ndarray) -> np.ndarray:
-    """Return (bands, tones): the root mean square of each band's output over that of a tone at each `hz`."""
+    """Return (bands, tones): the root mean square of each band's response over that of a tone at each `hz`.
+
+    A response is the difference from the output for silence. It therefore grows with a tone's strength also
+    where the output has an offset or is negative, as a logarithm of power is.
+    """
     spec = spectral.spec
     n_times = max(round(TONE_S * spec.sfreq), 8 * max(band.stride for band in spectral.bands))
     angles = 2 * np.pi * np.outer(hz, np.arange(n_times) / spec.sfreq)
@@ -33,10 +37,13 @@ def measure_tone_gains(spectral: Spectral, hz: Sequence[float] | np.ndarray) -> 
     tones, powers = tones.to(create_probe_input(spectral)), []
     signs = (-1) ** torch.arange(spec.n_chans).to(tones)[:, None]  # so that an average reference keeps a tone
     with use_eval_mode(spectral):
+        silence = tones.new_zeros(1, spec.n_features, spec.n_chans, n_times)
+        baselines = [band.nan_to_num(0, 0, 0) for band in spectral(silence)]
         for x in tones.split(max(1, BATCH_VALUES // (spec.n_features * spec.n_chans * n_times))):
             bands = spectral((signs * x[:, None, None]).repeat(1, spec.n_features, 1, 1))
-            centres = (band[..., band.shape[3] // 4 : -(band.shape[3] // 4)] for band in bands)
-            powers.append(torch.stack([centre.square().mean((1, 2, 3)) for centre in centres]))
+            responses = (band - baseline for band, baseline in zip(bands, baselines, strict=True))
+            centers = (y[..., y.shape[3] // 4 : -(y.shape[3] // 4)] for y in responses)
+            powers.append(torch.stack([center.square().mean((1, 2, 3)) for center in centers]))
     return torch.cat(powers, 1).unflatten(1, (-1, 2)).sum(2).sqrt().cpu().double().numpy()
 
 

@@ -29,12 +29,12 @@ def draw_response(ax: Any, response: Mapping[str, Any], trained: Sequence[Any] =
     hz, before = response["frequencies_hz"], np.array(response["before"])
     peaks = before.max(1).clip(min=1e-12)
     for index, band in enumerate(response["bands"]):
-        label, colour = f"{band['name']} {band['low_hz']:.3g}–{band['high_hz']:.3g} Hz", f"C{index % 10}"
+        label, color = f"{band['name']} {band['low_hz']:.3g}–{band['high_hz']:.3g} Hz", f"C{index % 10}"
         if trained:
-            ax.plot(hz, before[index] / peaks[index], ":", color=colour)
+            ax.plot(hz, before[index] / peaks[index], ":", color=color)
         for run, gains in enumerate(trained or [before]):
             ax.plot(
-                hz, np.array(gains[index]) / peaks[index], color=colour, lw=1.2, label=None if run else label
+                hz, np.array(gains[index]) / peaks[index], color=color, lw=1.2, label=None if run else label
             )
     if trained:
         ax.plot([], [], ":", color="0.3", label="before training")

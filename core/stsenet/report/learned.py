@@ -24,11 +24,11 @@ def draw_curves(study: StudyRecord) -> list[Plot]:
     validation_curves = _collect_details(study, "valid_loss")
     figure, ax = create_figure(3.2)
     for index, (variant, runs) in enumerate(curves):
-        for own, dashes, label in (
+        for run_losses, dashes, label in (
             (runs, "-", " " + wrap_label(variant)),
             (validation_curves.get(variant, []), "--", None),
         ):
-            losses = pd.DataFrame([losses for _, losses in own]).mean()
+            losses = pd.DataFrame([losses for _, losses in run_losses]).mean()
             ax.plot(losses.index + 1, losses, dashes, marker=".", color=f"C{index % 10}", label=label)
     ax.set(xlabel="epoch", ylabel="loss", ylim=(0, None))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -50,12 +50,12 @@ def draw_filters(study: StudyRecord) -> list[Plot]:
             groups[json.dumps(response)].append(variant)
     plots = []
     for variants in list(groups.values())[:MAX_SERIES]:
-        own = [response for _, response in responses[variants[0]]]
-        first = own[0]
+        run_responses = [response for _, response in responses[variants[0]]]
+        first = run_responses[0]
         trained = [
-            each["after"]
-            for each in own
-            if each["after"] and each["frequencies_hz"] == first["frequencies_hz"]
+            response["after"]
+            for response in run_responses
+            if response["after"] and response["frequencies_hz"] == first["frequencies_hz"]
         ]
         figure, ax = create_figure(2.5)
         draw_response(ax, first, trained[:MAX_SERIES])
