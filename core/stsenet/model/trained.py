@@ -12,6 +12,7 @@ from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import build_model
 from stsenet.model.model_input import ModelInput
 from stsenet.model.network import Network, has_readable_values, use_eval_mode
+from stsenet.model.pickling import enable_pickling
 from stsenet.objectives import Objective
 from stsenet.registry.variants import Variant
 
@@ -55,6 +56,10 @@ class TrainedModel(nn.Module):
     input: ModelInput
     postprocessor: dict[str, Any]
     checks_unit = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        enable_pickling(self)
+        return super().__getstate__()
 
     @property
     def labels(self) -> list[Any]:
