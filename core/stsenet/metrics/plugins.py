@@ -14,8 +14,8 @@ from stsenet.metrics.holdout import find_clusters
 from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.registry.discovery import get_short_name
 from stsenet.registry.parts import resolve_part
-from stsenet.statistics.comparison import CHANCE
-from stsenet.statistics.means import OVERLAP_FACTOR, ROUNDING_ERROR, estimate_mean
+from stsenet.statistics.comparison import CHANCE, Design
+from stsenet.statistics.means import OVERLAP_FACTOR, ROUNDING_ERROR
 from stsenet.statistics.scores import Score
 
 Tabulate = Callable[[StudyRecord, RunRecord], pd.DataFrame]
@@ -133,13 +133,10 @@ def _cluster_subjects(study: StudyRecord) -> pd.Series:
 def _summarize_values(values: pd.DataFrame, clusters: pd.Series, variance_factor: float) -> dict[str, float]:
     """Return the columns of one row of the summary, from its rows of `_score_subjects`."""
     summary: dict[str, float] = {}
+    design = Design(clusters.to_numpy(), np.ones(len(clusters)))
     for score, rows in values.groupby("score", sort=False):
-        by_seed = rows.pivot_table("value", "subject", "seed")
-        subject_clusters = clusters[by_seed.index]
-        estimate = estimate_mean(by_seed.mean(axis=1), subject_clusters).inflate(variance_factor)
-        if clusters.nunique() == 1:
-            estimate = estimate.add_seed_variance(by_seed.mean().to_numpy())
-        elif subject_clusters.nunique() == 1:  # one model shows nothing of the others
-            estimate = estimate.inflate(np.nan)
-        summary |= score.summarize_estimate(estimate, len(by_seed))
+        by_seed = rows.pivot_table("value", "seed", "subject").reindex(columns=clusters.index)
+        means = by_seed.mean()  # a subject's mean stands in for a seed without a score
+        weights = means.notna().to_numpy(float)
+        summary |= design.summarize(score, by_seed.fillna(means).to_numpy(), weights, variance_factor)
     return summary

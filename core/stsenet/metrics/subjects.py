@@ -10,14 +10,8 @@ from stsenet.metrics.importance import tabulate_importance
 from stsenet.metrics.records import StudyRecord
 from stsenet.metrics.results import summarize_costs, tabulate_results
 from stsenet.metrics.scorer import ScoredVariant, Scorer, SubjectValues
-from stsenet.statistics.comparison import (
-    CHANCE,
-    UNCLEAR,
-    WORSE,
-    Design,
-    compare_variants,
-)
-from stsenet.statistics.means import OVERLAP_FACTOR, compute_overlap_factor, estimate_mean
+from stsenet.statistics.comparison import CHANCE, UNCLEAR, WORSE, Design, compare_variants
+from stsenet.statistics.means import OVERLAP_FACTOR, compute_overlap_factor
 from stsenet.statistics.scores import Score
 from stsenet.statistics.selection import correct_grids
 
@@ -69,18 +63,12 @@ def evaluate_subjects(study: StudyRecord, scorer: Scorer) -> Evaluation:
 
 def _tabulate_units(scored: Mapping[str, ScoredVariant], scorer: Scorer) -> pd.DataFrame:
     """Return ``units.csv``: each subject's score, averaged over the seeds that have one."""
-    scores = [np.ma.masked_invalid(row.subject_scores).mean(axis=0).filled(np.nan) for row in scored.values()]
-    holdout, name = scorer.holdout, scorer.scores[0].name
-    units = pd.DataFrame(
-        {
-            "variant": np.repeat(np.array(list(scored), object), len(holdout.subjects)),
-            "unit": np.tile(holdout.subjects, len(scored)),
-            "cluster": np.tile(holdout.clusters, len(scored)),
-            name: np.concatenate(scores),
-            "weight": np.tile(scorer.weights, len(scored)),
-        }
-    )
-    return units.dropna(subset=name, ignore_index=True)
+    holdout, name, tables = scorer.holdout, scorer.scores[0].name, []
+    for variant, row in scored.items():
+        scores = np.ma.masked_invalid(row.subject_scores).mean(axis=0).filled(np.nan)
+        columns = {"unit": holdout.subjects, "cluster": holdout.clusters, name: scores}
+        tables.append(pd.DataFrame({"variant": variant, **columns, "weight": scorer.weights}))
+    return pd.concat(tables).dropna(subset=name, ignore_index=True)
 
 
 def _tabulate_seed_scores(complete: Mapping[str, ScoredVariant], design: Design) -> pd.DataFrame:
@@ -105,14 +93,7 @@ def _summarize_scores(
     linearized = scorer.linearize(variant.sums)
     linearized[compared.name] = SubjectValues(variant.subject_scores, design.weights)
     for score in (score for score in scorer.scores if score.name in linearized):
-        values, weights = linearized[score.name]
-        values, clusters, weights = values[:, weights > 0], design.clusters[weights > 0], weights[weights > 0]
-        estimate = estimate_mean(values.mean(axis=0), clusters, weights).inflate(factor)
-        if design.cluster_count == 1:
-            estimate = estimate.add_seed_variance(np.average(values, axis=1, weights=weights))
-        elif len(set(clusters)) == 1:  # the one fold that holds two classes shows nothing of the others
-            estimate = estimate.inflate(np.nan)
-        summary |= score.summarize_estimate(estimate, len(weights))
+        summary |= design.summarize(score, *linearized[score.name], factor)
     return summary
 
 

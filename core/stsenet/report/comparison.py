@@ -13,7 +13,7 @@ from stsenet.metrics.records import StudyRecord
 from stsenet.report.section import BLUE, MAX_SERIES, RED, Plot, add_legend, create_figure, wrap_label
 from stsenet.statistics.comparison import BETTER, WORSE
 
-VERDICT_COLOURS = {BETTER: BLUE, WORSE: RED}
+VERDICT_COLORS = {BETTER: BLUE, WORSE: RED}
 MAX_ANNOTATED_CELLS = 600
 
 
@@ -23,9 +23,9 @@ def draw_forest(evaluation: Evaluation) -> list[Plot]:
     if rows.empty:
         return []
     figure, ax = _create_row_figure(rows.variant)
-    colours = [VERDICT_COLOURS.get(verdict, "0.35") for verdict in rows.verdict]
-    ax.hlines(range(len(rows)), rows.ci_low, rows.ci_high, colors=colours, lw=2)
-    ax.scatter(rows.difference, range(len(rows)), c=colours, zorder=3)
+    colors = [VERDICT_COLORS.get(verdict, "0.35") for verdict in rows.verdict]
+    ax.hlines(range(len(rows)), rows.ci_low, rows.ci_high, colors=colors, lw=2)
+    ax.scatter(rows.difference, range(len(rows)), c=colors, zorder=3)
     ax.axvline(0, color="0.6", lw=0.8, zorder=0)
     baseline = wrap_label(evaluation.overall.variant.iloc[0])
     ax.set_xlabel(f"difference in {evaluation.score.heading} from {baseline}")
@@ -77,17 +77,17 @@ def draw_units(evaluation: Evaluation) -> list[Plot]:
     names, values = [str(name)[-24:] for name in scores.columns], scores.to_numpy()
     figure, ax = _create_row_figure(scores.index)
     figure.set_figheight(figure.get_figheight() + 0.8)
-    colour_scale: Any = (
+    color_scale: Any = (
         {"cmap": "RdBu", "vmin": 0, "vmax": 1} if score.higher_is_better else {"cmap": "Reds", "vmin": 0}
     )
-    image = ax.imshow(values, aspect="auto", interpolation="none", **colour_scale)
+    image = ax.imshow(values, aspect="auto", interpolation="none", **color_scale)
     step = math.ceil(len(names) / 60)
     ax.set_xticks(range(0, len(names), step), names[::step], rotation=90 * (sum(map(len, names)) >= 70))
     if len(names) <= 24 and values.size <= MAX_ANNOTATED_CELLS:
         for (row, column), value in np.ndenumerate(values):
-            colour = "white" if np.mean(image.to_rgba(value)[:3]) < 0.5 else "black"
+            color = "white" if np.mean(image.to_rgba(value)[:3]) < 0.5 else "black"
             text = "" if np.isnan(value) else f"{value:.2f}".lstrip("0") if value < 10 else f"{value:.3g}"
-            ax.text(column, row, text, ha="center", va="center", size=7, color=colour, in_layout=False)
+            ax.text(column, row, text, ha="center", va="center", size=7, color=color, in_layout=False)
     figure.colorbar(image, label=score.heading, pad=0.015, aspect=12)
     return [
         Plot("units", "Seeds are averaged. The columns are in the order of the first row's scores.", figure)

@@ -68,8 +68,8 @@ def _draw_scalp(ax: Any, rows: pd.DataFrame, limit: float) -> None:
     )
     for row, (name, decrease) in enumerate(zip(rows.name, rows.decrease, strict=True)):
         if len(rows) <= MAX_CHANNEL_BARS and len(name) <= 3:
-            colour = "white" if abs(decrease) > 0.6 * limit else "black"
-            ax.text(x[row], y[row], name, ha="center", va="center", size=6, color=colour)
+            color = "white" if abs(decrease) > 0.6 * limit else "black"
+            ax.text(x[row], y[row], name, ha="center", va="center", size=6, color=color)
     ax.set(aspect="equal", xlim=(-1.12, 1.12), ylim=(-1.12, 1.15))
     ax.set_axis_off()
     ax.figure.colorbar(discs, shrink=0.7)

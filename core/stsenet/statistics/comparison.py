@@ -51,6 +51,18 @@ class Design:
         """Estimate the weighted mean of (..., units) `values`."""
         return estimate_mean(values, self.clusters, self.weights)
 
+    def summarize(
+        self, score: Score, values: np.ndarray, weights: np.ndarray, variance_factor: float | np.ndarray
+    ) -> dict[str, float]:
+        """Return the mean of (seeds, units) `values` with its interval. A unit of weight 0 is left out."""
+        values, clusters, weights = values[:, weights > 0], self.clusters[weights > 0], weights[weights > 0]
+        estimate = estimate_mean(values.mean(axis=0), clusters, weights).inflate(variance_factor)
+        if self.cluster_count == 1:
+            estimate = estimate.add_seed_variance(np.average(values, axis=1, weights=weights))
+        elif len(set(clusters)) == 1:  # the one cluster that has a score shows nothing of the others
+            estimate = estimate.inflate(np.nan)
+        return score.summarize_estimate(estimate, len(weights))
+
 
 def compare_variants(
     units: pd.DataFrame,
@@ -157,8 +169,8 @@ def compare_scores(
     is_decisive = is_chance & _has_negligible_error(baseline, chance, design, score)
     p_values = np.where(is_decisive, smallest_p, np.maximum(estimate.compute_p_value(), smallest_p))
     # A held-out unit is missing from its own class's training data, which can push a score below chance.
-    is_artefact = design.has_overlap & is_constant & (score.sign * estimate.mean > 0)
-    p_values = np.where(is_testable & ~is_artefact, p_values, 1.0)
+    is_artifact = design.has_overlap & is_constant & (score.sign * estimate.mean > 0)
+    p_values = np.where(is_testable & ~is_artifact, p_values, 1.0)
     p_holm = np.concatenate([adjust_holm(p_values[..., :variant_count]), p_values[..., variant_count:]], -1)
     verdicts = np.where(p_holm >= ALPHA, UNCLEAR, np.where(score.sign * estimate.mean > 0, BETTER, WORSE))
 

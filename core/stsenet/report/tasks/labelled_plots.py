@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from stsenet.metrics.records import StudyRecord
-from stsenet.report.section import BLUE, WIDTH_INCHES, Plot, create_figure
+from stsenet.report.section import BLUE, MAX_SERIES, WIDTH_INCHES, Plot, create_figure
 from stsenet.statistics.comparison import CHANCE
 
-MAX_PANEL_COUNT = 12
 MAX_ANNOTATED_CLASS_COUNT = 12
 MAX_POINT_COUNT = 1000
 
@@ -36,9 +35,9 @@ def plot_confusion(confusion: pd.DataFrame) -> list[Plot]:
         ax.set_yticks(range(0, class_count, step), labels[::step])
         if class_count <= MAX_ANNOTATED_CLASS_COUNT:
             for row, column in np.argwhere(np.isfinite(shares)):
-                colour = "white" if shares[row, column] > 0.6 else "black"
+                color = "white" if shares[row, column] > 0.6 else "black"
                 ax.text(
-                    column, row, f"{shares[row, column]:.2f}", ha="center", va="center", size=8, color=colour
+                    column, row, f"{shares[row, column]:.2f}", ha="center", va="center", size=8, color=color
                 )
     for ax in panels.values():
         ax.set(xlabel="prediction", ylabel="label" if ax.get_subplotspec().is_first_col() else "")
@@ -83,8 +82,8 @@ def plot_predictions(study: StudyRecord) -> list[Plot]:
 
 
 def _create_panels(names: Sequence[str], max_column_count: int) -> tuple[Any, dict[str, Any]]:
-    """Return a figure, and titled axes for the first `MAX_PANEL_COUNT` names."""
-    names = names[:MAX_PANEL_COUNT]
+    """Return a figure, and titled axes for the first `MAX_SERIES` names."""
+    names = names[:MAX_SERIES]
     column_count = min(max(len(names), 3), max_column_count)
     row_count = math.ceil(len(names) / column_count)
     figure, axes = create_figure(
@@ -99,6 +98,4 @@ def _create_panels(names: Sequence[str], max_column_count: int) -> tuple[Any, di
 
 
 def _note_omitted(names: Sequence[str]) -> str:
-    return f" Only the first {MAX_PANEL_COUNT} of {len(names)} rows are drawn." * (
-        len(names) > MAX_PANEL_COUNT
-    )
+    return f" Only the first {MAX_SERIES} of {len(names)} rows are drawn." * (len(names) > MAX_SERIES)

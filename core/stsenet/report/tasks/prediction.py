@@ -25,7 +25,7 @@ from stsenet.report.tables import (
     list_metric_layouts,
     list_score_columns,
 )
-from stsenet.report.tasks.prediction_sections import list_curve_plots, list_timeline_plots
+from stsenet.report.tasks.prediction_plots import list_curve_plots, list_timeline_plots
 from stsenet.seizures.protocol import Protocol
 from stsenet.statistics.comparison import UNCLEAR
 from stsenet.statistics.means import ALPHA
