@@ -24,7 +24,7 @@ _ZERO, _ONE, _LOG2_E = (torch.tensor(v, dtype=torch.float64, device="cpu") for v
 class ConvOutput(NamedTuple):
     """A convolution's output, with each window's (batch, features) sums of it and of its squares.
 
-    Where there are squares, `y` is first centred in each window, so that a large offset costs no precision.
+    Where there are squares, `y` is first centered in each window, so that a large offset costs no precision.
     To autograd that offset is a constant, which saves a pass over the gradient.
     """
 
@@ -34,7 +34,7 @@ class ConvOutput(NamedTuple):
 
 
 def convolve(
-    x: Tensor, scale: Any, shift: Any, weight: Tensor, conv: nn.Conv2d, centre: bool, save_activation: bool
+    x: Tensor, scale: Any, shift: Any, weight: Tensor, conv: nn.Conv2d, center: bool, save_activation: bool
 ) -> ConvOutput:
     """Convolve `elu(x * scale + shift)`, or `x` if the (batch, features) factors are None.
 
@@ -43,8 +43,8 @@ def convolve(
     """
     geometry = (conv.stride, conv.padding, conv.dilation, conv.groups * weight.shape[0] // conv.out_channels)
     if torch.is_grad_enabled():
-        return ConvOutput(*_Convolve.apply(x, scale, shift, weight, geometry, centre, save_activation))
-    return _convolve_and_sum(_apply_factors(x, scale, shift, overwrite=True), weight, geometry, centre)
+        return ConvOutput(*_Convolve.apply(x, scale, shift, weight, geometry, center, save_activation))
+    return _convolve_and_sum(_apply_factors(x, scale, shift, overwrite=True), weight, geometry, center)
 
 
 def activate(grid: Grid, pieces: Sequence[Tensor], scale: Tensor, shift: Tensor) -> Tensor:
@@ -97,10 +97,10 @@ def _backpropagate_affine(
     return grad.mul_(_broadcast(scale, x)), grad_scale, grad_shift
 
 
-def _convolve_and_sum(x: Tensor, weight: Tensor, geometry: Any, centre: bool) -> ConvOutput:
+def _convolve_and_sum(x: Tensor, weight: Tensor, geometry: Any, center: bool) -> ConvOutput:
     y = F.conv2d(x, weight, None, *geometry).to(weight.dtype)
     sums = y.sum((2, 3))
-    if not centre:
+    if not center:
         return ConvOutput(y, sums, None)
     y.sub_(_broadcast(sums.detach() / (y.shape[2] * y.shape[3]), y))
     return ConvOutput(y, sums, torch.mul(y, y, out=allocate_like(y)).sum((2, 3)))
@@ -109,32 +109,32 @@ def _convolve_and_sum(x: Tensor, weight: Tensor, geometry: Any, centre: bool) ->
 class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, scale: Any, shift: Any, weight: Tensor, geometry: Any, centre: bool, save: bool
+        ctx: Any, x: Tensor, scale: Any, shift: Any, weight: Tensor, geometry: Any, center: bool, save: bool
     ) -> Any:
         activation = _apply_factors(x, scale, shift)
-        output = _convolve_and_sum(activation, weight, geometry, centre)
+        output = _convolve_and_sum(activation, weight, geometry, center)
         ctx.save_for_backward(
-            x, scale, shift, weight, output.y if centre else None, activation if save else None
+            x, scale, shift, weight, output.y if center else None, activation if save else None
         )
         ctx.geometry = geometry
         return tuple(output)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor, grad_sums: Tensor, grad_squares: Tensor) -> Any:
-        x, scale, shift, weight, centred, saved = ctx.saved_tensors
+        x, scale, shift, weight, centered, saved = ctx.saved_tensors
         option_grads = (None, None, None)
         if torch.is_grad_enabled():
 
             def definition(x: Tensor, scale: Any, shift: Any, weight: Tensor) -> ConvOutput:
                 return _convolve_and_sum(
-                    _apply_factors(x, scale, shift), weight, ctx.geometry, centred is not None
+                    _apply_factors(x, scale, shift), weight, ctx.geometry, centered is not None
                 )
 
             grads = (grad, grad_sums, grad_squares)
             return *differentiate_definition(definition, (x, scale, shift, weight), grads), *option_grads
         # Only the next step reads `y`, so its gradient is that step's own tensor, and can be overwritten.
-        if centred is not None:
-            grad.addcmul_(centred, _broadcast(2 * grad_squares, grad))
+        if centered is not None:
+            grad.addcmul_(centered, _broadcast(2 * grad_squares, grad))
         grad.add_(_broadcast(grad_sums, grad))
         activation = (_apply_factors(x, scale, shift) if saved is None else saved).to(grad.dtype)
         *spacing, groups = ctx.geometry

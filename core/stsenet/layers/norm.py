@@ -21,7 +21,7 @@ class Norm(nn.BatchNorm2d):
         if self.training and x.numel() == self.num_features and self.running_mean is not None:
             return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
         if self.training and is_eager_cpu(x) and _has_short_rows(x) and self.has_default_options():
-            return self._normalise_rows(x)
+            return self._normalize_rows(x)
         return super().forward(x)
 
     def has_default_options(self) -> bool:
@@ -54,16 +54,16 @@ class Norm(nn.BatchNorm2d):
                 self.running_var.lerp_(variance * (count / (count - 1)), self.momentum)
         return self.weight * (variance + self.eps).rsqrt(), mean
 
-    def _normalise_rows(self, x: Tensor) -> Tensor:
+    def _normalize_rows(self, x: Tensor) -> Tensor:
         batch, n_features, n_chans, n_times = x.shape
         count = batch * n_chans * n_times
         rows = x.permute(0, 2, 3, 1).reshape(batch * n_chans, -1).to(self.weight.dtype)
         mean = rows.sum(0).view(n_times, -1).sum(0) / count
-        centred = rows - mean.repeat(n_times)
-        scale, _ = self.fold((mean, (centred * centred).sum(0).view(n_times, -1).sum(0) / count), count)
+        centered = rows - mean.repeat(n_times)
+        scale, _ = self.fold((mean, (centered * centered).sum(0).view(n_times, -1).sum(0) / count), count)
         bias, scale = (vector.repeat(n_times, 1).T[:, None] for vector in (self.bias, scale))
-        centred = centred.view(batch, n_chans, n_times, n_features).permute(0, 3, 1, 2)
-        return torch.addcmul(bias, centred, scale)
+        centered = centered.view(batch, n_chans, n_times, n_features).permute(0, 3, 1, 2)
+        return torch.addcmul(bias, centered, scale)
 
 
 def _has_short_rows(x: Tensor) -> bool:

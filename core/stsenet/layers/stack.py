@@ -80,14 +80,14 @@ def _compute_factors(block: ConvBlock, grid: Grid, outputs: Sequence[ConvOutput]
     norm, count = block.norm, outputs[0].y.shape[2] * outputs[0].y.shape[3]
     means = grid.merge([output.sums for output in outputs]) / count
     squares = [output.squares for output in outputs if output.squares is not None]
-    stored_means = means - means.detach() if squares else means  # the means of `y`, which may be centred
+    stored_means = means - means.detach() if squares else means  # the means of `y`, which may be centered
     moments = pool_moments(means, grid.merge(squares) / count - stored_means.square()) if squares else None
     scale, mean = norm.fold(moments, means.shape[0] * count)
-    normalised_means = torch.addcmul(norm.bias, means - mean, scale)
-    shift = torch.addcmul(normalised_means, stored_means, scale, value=-1)
+    normalized_means = torch.addcmul(norm.bias, means - mean, scale)
+    shift = torch.addcmul(normalized_means, stored_means, scale, value=-1)
     if block.gate is None:
         return scale.expand_as(means), shift.expand_as(means)
-    gate = block.gate(normalised_means)
+    gate = block.gate(normalized_means)
     return gate * scale, gate * shift
 
 

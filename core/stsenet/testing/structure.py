@@ -83,18 +83,18 @@ def check_time_order(subject: StageSubject) -> None:
         for x in changed:
             x.unflatten(3, (step_count, -1))[..., start : start + 2, :].normal_()
 
-        centres_s = []
+        centers_s = []
         for shift in (0, 1, 2, 3, 4, step_count // 4, step_count // 2):
             shifted = ([x.roll(shift * x.shape[3] // step_count, 3) for x in xs] for xs in (inputs, changed))
             changes, time_s = _measure_changes(subject, module, *shifted), (start + 1 + shift) * step_s
-            centres_s.append(
+            centers_s.append(
                 {
                     label: _locate_change(label, change, time_s, step_count * step_s)
                     for label, change in zip(_label_outputs(module, changes), changes, strict=True)
                     if change.any()
                 }
             )
-        for earlier, later in pairwise(centres_s):
+        for earlier, later in pairwise(centers_s):
             for label in earlier.keys() & later:
                 require(
                     earlier[label] < later[label], f"a later change in the input shows earlier in {label}"
@@ -131,8 +131,8 @@ def check_sampling_rate(subject: StageSubject) -> None:
 def check_tones(subject: StageSubject) -> None:
     """A tone in the middle of a band comes out strongest there, unless `separates_bands` is False."""
     for module in (module for module in subject.iterate_modules() if module.separates_bands):
-        centres = [(band.low_hz + band.high_hz) / 2 for band in module.bands]
-        for hz, strongest in zip(centres, measure_tone_gains(module, centres).argmax(0), strict=True):
+        centers = [(band.low_hz + band.high_hz) / 2 for band in module.bands]
+        for hz, strongest in zip(centers, measure_tone_gains(module, centers).argmax(0), strict=True):
             band = module.bands[strongest]
             require(
                 band.low_hz <= hz <= band.high_hz,
@@ -190,7 +190,7 @@ def _require_change(subject: StageSubject, module: Any, changes: list[Tensor], s
 
 
 def _locate_change(label: str, change: Tensor, time_s: float, window_s: float) -> float:
-    """Require that most of `change` lies near `time_s`, and return the centre of that part in seconds."""
+    """Require that most of `change` lies near `time_s`, and return the center of that part in seconds."""
     energy = change.sum((0, 1, 2))
     times_s = (torch.arange(len(energy)) + 0.5) * window_s / len(energy)
     is_near = (times_s - time_s).abs() <= MAX_DISPLACEMENT_S * window_s / TIME_ORDER_WINDOW_S

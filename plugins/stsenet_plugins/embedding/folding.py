@@ -13,15 +13,15 @@ from torch import Tensor
 
 from stsenet.layers import Norm, filter_bank, merge, split
 
-Normalise = Callable[[Norm, Tensor], Tensor]
+Normalize = Callable[[Norm, Tensor], Tensor]
 
 
 def call_norm(norm: Norm, h: Tensor) -> Tensor:
-    """Normalise as the plain definition does."""
+    """Normalize as the plain definition does."""
     return norm(h)
 
 
-def run_folded(layers: Callable[[Tensor, Normalise], Tensor], x: Tensor, reach: int) -> Tensor:
+def run_folded(layers: Callable[[Tensor, Normalize], Tensor], x: Tensor, reach: int) -> Tensor:
     """Return `layers(x)` for x (batch, 1, channels, time). An output sees `reach` samples to either side."""
     _, _, n_chans, n_times = x.shape
     if n_times <= 8 * reach:
@@ -39,7 +39,7 @@ def run_folded(layers: Callable[[Tensor, Normalise], Tensor], x: Tensor, reach: 
         edges = torch.cat((h[0, :, length + 1 :, :reach], h[0, :, length + 1 :, -reach:]), 2)
         return h[0, :, :length, reach], h[0, :, length, reach], edges
 
-    def normalise(norm: Norm, h: Tensor) -> Tensor:
+    def normalize(norm: Norm, h: Tensor) -> Tensor:
         if norm.training and not moments:
             moments.append(_compute_patch_moments(rows, reach))
         batch_moments = (
@@ -52,7 +52,7 @@ def run_folded(layers: Callable[[Tensor, Normalise], Tensor], x: Tensor, reach: 
         return h * scale[:, None, None] + (norm.bias - mean * scale)[:, None, None] * is_signal
 
     with torch.autocast(x.device.type, enabled=False):
-        taps, bias, edges = split_responses(layers(probes[None, None], normalise))
+        taps, bias, edges = split_responses(layers(probes[None, None], normalize))
     tiles = split(x[:, 0], growth=len(taps))
     edges = edges.permute(1, 2, 0).reshape(-1, n_chans, 2 * reach, len(taps))
     edge_tiles = edges.split([len(tile) for tile in tiles]) if len(tiles) > 1 else [edges]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from stsenet.layers import Norm, conv, is_eager_cpu, is_plain_conv, is_plain_norm, is_unmodified
 from stsenet.stages import Count, Embedding, Spec
-from stsenet_plugins.embedding.folding import Normalise, call_norm, run_folded
+from stsenet_plugins.embedding.folding import Normalize, call_norm, run_folded
 
 
 class Block(nn.Module):
@@ -20,9 +20,9 @@ class Block(nn.Module):
         self.conv2, self.norm2 = conv(2 * width, 2 * width, kernel), Norm(2 * width)
         self.expand = conv(width, 2 * width)
 
-    def forward(self, x: Tensor, normalise: Normalise = call_norm) -> Tensor:
-        branch = self.conv2(normalise(self.norm1, self.conv1(x)))
-        return normalise(self.norm2, branch + self.expand(x))
+    def forward(self, x: Tensor, normalize: Normalize = call_norm) -> Tensor:
+        branch = self.conv2(normalize(self.norm1, self.conv1(x)))
+        return normalize(self.norm2, branch + self.expand(x))
 
 
 class Residual(Embedding):
@@ -41,11 +41,11 @@ class Residual(Embedding):
         self.blocks = nn.ModuleList(Block(width << i, kernel) for i in range(blocks))
         self.out_features = (width << blocks) + 1
 
-    def _apply_layers(self, x: Tensor, normalise: Normalise = call_norm) -> Tensor:
-        """The definition. `normalise(norm, h)` stands for `norm(h)`."""
-        h = normalise(self.norm, self.conv(x))
+    def _apply_layers(self, x: Tensor, normalize: Normalize = call_norm) -> Tensor:
+        """The definition. `normalize(norm, h)` stands for `norm(h)`."""
+        h = normalize(self.norm, self.conv(x))
         for block in self.blocks:
-            h = block(h) if normalise is call_norm else block(h, normalise)
+            h = block(h) if normalize is call_norm else block(h, normalize)
         return torch.cat((h, x), 1)
 
     def forward(self, x: Tensor) -> Tensor:
