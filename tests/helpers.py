@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from stsenet.plugin import STAGES
 from stsenet.registry.discovery import get_registry, get_short_name
@@ -16,6 +17,21 @@ VARIANTS = [  # the named networks of six stages
     get_short_name(name)
     for name, definition in get_registry().get_variants().items()
     if name.startswith("stsenet:") and "model" not in definition.settings
+]
+SMALL_PAPER = {"extends": "paper", "gcse": {"depth": 2}, "head": "linear"}
+MIXED_STAGES = {
+    "no-spectral": {"embedding": "nonlinear", "spectral": "none", "temporal": "anti-aliased"},
+    "random-conv": {"spectral": "random-conv", "gcse": {"use": "conv", "depth": 2}, "pooling": "mean-std"},
+    "learnable": {"spectral": "learnable-wavelet", "gcse": {"use": "eca", "depth": 2}},
+    "sinc": {"embedding": "none", "spectral": "sinc", "gcse": "none", "pooling": "attention"},
+    "fir": {"spectral": {"use": "fir", "bands": "clinical"}, "gcse": "spatial", "pooling": "log-variance"},
+    "stft": {"spectral": "stft", "gcse": "none"},
+}
+DISTINCT_VARIANTS = [  # a few networks that together hold the components of `VARIANTS`
+    "paper",
+    "recommended",
+    "log-power",
+    *(pytest.param(SMALL_PAPER | stages, id=name) for name, stages in MIXED_STAGES.items()),
 ]
 COMPONENTS = [
     (stage, get_short_name(name))

@@ -15,7 +15,7 @@ def use_plain_definition():
         yield
 
 
-def randomise(module):
+def randomize(module):
     """Move the norms off their initial values, which hide mistakes."""
     with torch.no_grad():
         for norm in module.modules():

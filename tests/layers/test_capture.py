@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import stsenet
-from helpers import VARIANTS
+from helpers import DISTINCT_VARIANTS
 
 
 class RejectHostTensors(TorchDispatchMode):
@@ -37,9 +37,9 @@ class RejectHostData(TorchFunctionMode):
         return function(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("name", VARIANTS)
-def test_step_uses_no_host_tensor_and_no_float64(name):
-    network, x = stsenet.Network(name, 3, 16).to("meta"), torch.empty(5, 3, 70, device="meta")
+@pytest.mark.parametrize("variant", DISTINCT_VARIANTS)
+def test_step_uses_no_host_tensor_and_no_float64(variant):
+    network, x = stsenet.Network(variant, 3, 16).to("meta"), torch.empty(5, 3, 70, device="meta")
     with RejectHostData(), RejectHostTensors():
         logits = network(x)
         logits.sum().backward()

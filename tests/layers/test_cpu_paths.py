@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from layers.comparison import assert_same_second_derivatives, assert_same_step, randomise
+from layers.comparison import assert_same_second_derivatives, assert_same_step, randomize
 from stsenet.layers import (
     ConvBlock,
     ConvStack,
@@ -65,7 +65,7 @@ def _input_size(request, monkeypatch):
 def test_fast_path_equals_the_plain_modules(check, case, training):
     create_module, shape = CASES[case]
     check(
-        randomise(create_module()).double().train(training), channels_last(torch.randn(shape).double()), 1e-9
+        randomize(create_module()).double().train(training), channels_last(torch.randn(shape).double()), 1e-9
     )
 
 
@@ -75,7 +75,7 @@ def test_any_one_frozen_module_equals_the_plain_modules(case):
     create_module, shape = CASES[case]
     for name, layer in create_module().named_modules():
         if isinstance(layer, nn.Conv2d | nn.BatchNorm2d):
-            module = randomise(create_module()).double()
+            module = randomize(create_module()).double()
             module.get_submodule(name).requires_grad_(False).eval()
             assert_same_step(module, torch.randn(shape).double(), 1e-9)
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import stsenet
-from helpers import VARIANTS
+from helpers import DISTINCT_VARIANTS
 from layers.comparison import assert_same_step, measure_error
 from reference import plain
 
@@ -17,9 +17,9 @@ def _disable_tf32(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
 
-@pytest.mark.parametrize("name", VARIANTS)
-def test_variant_equals_its_plain_modules(name):
-    front = stsenet.FrontEnd(name, 3, 128).to(DEVICE)
+@pytest.mark.parametrize("variant", DISTINCT_VARIANTS)
+def test_variant_equals_its_plain_modules(variant):
+    front = stsenet.FrontEnd(variant, 3, 128).to(DEVICE)
     assert_same_step(front, torch.randn(9, 3, 256, device=DEVICE), 2e-3)
 
 

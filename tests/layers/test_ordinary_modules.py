@@ -9,8 +9,8 @@ from torch.autograd import forward_ad
 from torch.nn.utils import parametrizations, prune
 
 import stsenet
-from helpers import VARIANTS
-from layers.comparison import assert_same_step, randomise, use_plain_definition
+from helpers import DISTINCT_VARIANTS
+from layers.comparison import assert_same_step, randomize, use_plain_definition
 from stsenet.layers import tiles
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -37,7 +37,7 @@ def x(request):
 
 @pytest.fixture
 def network(x):
-    return randomise(stsenet.Network(SMALL_PAPER, 3, 16)).to(x.device)
+    return randomize(stsenet.Network(SMALL_PAPER, 3, 16)).to(x.device)
 
 
 def list_layers(module):
@@ -56,9 +56,9 @@ def test_each_hook_alone_gets_the_plain_output(network, x, training):
         torch.testing.assert_close(actual, expected, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", VARIANTS)
-def test_global_hook_sees_each_layer_once(name):
-    front, call_counts = stsenet.FrontEnd(name, 3, 16).eval(), defaultdict(int)
+@pytest.mark.parametrize("variant", DISTINCT_VARIANTS)
+def test_global_hook_sees_each_layer_once(variant):
+    front, call_counts = stsenet.FrontEnd(variant, 3, 16).eval(), defaultdict(int)
 
     def count_call(module, _):
         call_counts[module] += 1
@@ -80,7 +80,7 @@ def test_backward_hook_sees_the_batch(network, x, name, register):
 
 
 @pytest.mark.parametrize(
-    "reparameterise",
+    "reparameterize",
     [
         nn.utils.spectral_norm,
         parametrizations.weight_norm,
@@ -88,8 +88,8 @@ def test_backward_hook_sees_the_batch(network, x, name, register):
     ],
 )
 @pytest.mark.parametrize("name", CONV_NAMES + LINEAR_NAMES)
-def test_reparameterised_layer_trains(network, x, name, reparameterise):
-    layer = reparameterise(network.get_submodule(name))
+def test_reparameterized_layer_trains(network, x, name, reparameterize):
+    layer = reparameterize(network.get_submodule(name))
     for _ in range(2):
         network.zero_grad()
         network(x).square().sum().backward()

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import stsenet
-from helpers import VARIANTS, create_tiny_variant
+from helpers import DISTINCT_VARIANTS, create_tiny_variant
 from stsenet.data.windows.windowing import Windowing
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.model.trained import create_trained_model
@@ -14,9 +14,9 @@ from stsenet.objectives import Numbers
 from stsenet.registry.variants import resolve_variant
 
 
-@pytest.mark.parametrize("name", VARIANTS)
-def test_each_variant_exports_at_full_size(name, tmp_path):
-    network, x = stsenet.Network(name, 19, 256), torch.randn(3, 19, 1280)
+@pytest.mark.parametrize("variant", DISTINCT_VARIANTS)
+def test_each_variant_exports_at_full_size(variant, tmp_path):
+    network, x = stsenet.Network(variant, 19, 256), torch.randn(3, 19, 1280)
     network(x)  # moves the running statistics from their initial values
     stsenet.export(network, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")

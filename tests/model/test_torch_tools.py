@@ -11,7 +11,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import stsenet
-from helpers import VARIANTS, run_program
+from helpers import DISTINCT_VARIANTS, run_program
 from stsenet.layers import stack, tiles
 
 
@@ -37,7 +37,7 @@ def test_results_follow_the_weights(network):
     assert not network(X).allclose(before)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", DISTINCT_VARIANTS)
 def test_operations_can_be_counted_without_gradients(variant):
     network, counts = stsenet.Network(variant, 3, 128).eval(), []
     for is_grad_enabled in (True, False):
@@ -54,8 +54,8 @@ def test_band_features_are_the_output_by_band(network):
 
 
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("name", VARIANTS)
-def test_tiles_and_groups_change_nothing(name, training, monkeypatch):
+@pytest.mark.parametrize("variant", DISTINCT_VARIANTS)
+def test_tiles_and_groups_change_nothing(variant, training, monkeypatch):
     def outcome():
         model, x = copy.deepcopy(network), X.double().requires_grad_()
         logits = model(x)
@@ -64,7 +64,7 @@ def test_tiles_and_groups_change_nothing(name, training, monkeypatch):
             again = model.eval()(x)
         return [logits, again, x.grad, *(p.grad for p in model.parameters()), *model.buffers()]
 
-    network = stsenet.Network(name, 3, 128).double().train(training)
+    network = stsenet.Network(variant, 3, 128).double().train(training)
     torch.manual_seed(0)
     whole = outcome()
     monkeypatch.setattr(tiles, "TILE_VALUES", 12_000)

@@ -11,7 +11,7 @@ from stsenet.model.fitting import fit_statistics
 from stsenet.plugin import STAGES
 from stsenet.registry.variants import resolve_variant
 
-CHOICES = {stage: st.sampled_from([name for own, name in COMPONENTS if own == stage]) for stage in STAGES}
+CHOICES = {stage: st.sampled_from([name for kind, name in COMPONENTS if kind == stage]) for stage in STAGES}
 OTHER_VALUES = {
     "wavelet": "db2",
     "boundary": "zero",

@@ -14,7 +14,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from helpers import VARIANTS
+from helpers import DISTINCT_VARIANTS, VARIANTS
 from stsenet.model.trained import create_trained_model
 from stsenet.objectives import Classes
 from stsenet.registry.variants import resolve_variant
@@ -215,13 +215,11 @@ def _exit_with_error(tape, *exception):
     raise RuntimeError("operation not permitted when stream is capturing")
 
 
-@pytest.mark.parametrize("name", [*VARIANTS, "eegnet", "shallow-fbcsp-net"])
-def test_no_built_in_variant_changes_host_state_after_its_first_step(name):
-    if name not in VARIANTS:
-        pytest.importorskip("braindecode")
+@pytest.mark.parametrize("variant", [*DISTINCT_VARIANTS, "eegnet", "shallow-fbcsp-net"])
+def test_no_built_in_variant_changes_host_state_after_its_first_step(variant):
     options = {"n_times": 128, "amplitude_uv": None}
     model = create_trained_model(
-        resolve_variant(name), np.eye(3), 64, Classes(("a", "b")), None, **options
+        resolve_variant(variant), np.eye(3), 64, Classes(("a", "b")), None, **options
     ).to("meta")
     states = []
     for _ in range(2):

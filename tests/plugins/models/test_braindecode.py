@@ -16,10 +16,7 @@ SPEC = ModelSpec(("C3", "CZ", "C4", "FP1", "FP2", "O1"), 256, 128, 3)
 
 @pytest.fixture
 def models():
-    try:
-        return import_extra("braindecode.models", "braindecode")
-    except ValueError as error:
-        pytest.skip(str(error))
+    return import_extra("braindecode.models", "braindecode")
 
 
 @pytest.mark.parametrize(
