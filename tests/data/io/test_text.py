@@ -157,3 +157,18 @@ def test_a_stated_rate_wins_over_timestamps(tmp_path):
     assert open_recording(path).sfreq == 250
     with pytest.raises(ValueError, match="250 Hz, not 240"):
         open_recording(path, sfreq=240)
+
+
+@pytest.mark.parametrize("header", ["Session 3,,\ntime,C3,C4\n", "time,C3,C4\ns,uV,uV\n"])
+def test_a_second_header_line_is_named(tmp_path, header):
+    path = write_columns(tmp_path / "a.csv", [INDICES / 250, *EEG[:2]], header)
+    with pytest.raises(ValueError, match="line 2 is a second title or header"):
+        open_recording(path)
+
+
+def test_a_thousands_separator_is_no_decimal_comma(tmp_path):
+    path = write_columns(
+        tmp_path / "a.csv", {"Cz": [f"{value:,.0f}" for value in 990 + EEG[0]], "C3": EEG[1]}
+    )
+    with pytest.raises(ValueError, match="CZ is nan"):
+        read_samples(path, sfreq=250)

@@ -55,6 +55,8 @@ def _parse_columns(path: Path) -> Columns:
     body = [index for index, line in enumerate(lines) if line.strip(",;\t") and not _COMMENT.match(line)]
     if len(body) < 2:
         raise ValueError("it has fewer than two rows")
+    if not any(map(_NUMBER.fullmatch, re.split(r'[-,;|:\s"]+', lines[body[1]]))):
+        raise ValueError(f"line {body[1] + 1} is a second title or header")
     delimiter, cells = split_header(lines[body[0]])
     if len(cells) == 1 and len(lines[body[1]].split()) > 1:
         delimiter = r"\s+"
@@ -68,16 +70,18 @@ def _parse_columns(path: Path) -> Columns:
     frame = read(skiprows=body[0] + (has_header or is_numbering), names=range(len(cells)), low_memory=False)
     if not isinstance(frame.index, pd.RangeIndex):
         raise ValueError("its rows have more cells than its first line")
-    frame = frame.loc[: frame.last_valid_index()].apply(_convert_column)
+    frame = frame.loc[: frame.last_valid_index()].apply(
+        _convert_column, decimal="." if delimiter == "," else ","
+    )
     if not has_header:
         frame = frame.dropna(axis="columns", how="all")
         frame.columns = range(frame.shape[1])
     return Columns(cells if has_header else [], frame, "\n".join(lines[: body[0]]))
 
 
-def _convert_column(column: pd.Series) -> pd.Series:
+def _convert_column(column: pd.Series, decimal: str) -> pd.Series:
     """Keep a column of text. In a column of numbers, text becomes NaN, which is refused if it is read."""
     if pd.api.types.is_numeric_dtype(column):
         return column
-    numbers = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+    numbers = pd.to_numeric(column.astype(str).str.replace(decimal, "."), errors="coerce")
     return numbers if 10 * numbers.count() > column.count() else column
