@@ -2,18 +2,29 @@
 
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import mne
 import numpy as np
 
 from stsenet.data import simulate
-from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.ingestion import plan_dataset
 from stsenet.data.io.readers import open_recording
-from stsenet.data.labels.entries import read_entries, select_entries
+from stsenet.objectives import Classes, Numbers
+from stsenet.tasks.labelled import LabelledDataSettings, SpanLabeler
 
 SFREQ = 64
 CHANNELS = ("C3", "C4", "Cz")
 START = datetime(2020, 1, 1, 10)
+
+
+class AnyClasses(Classes):
+    """Accepts a single class, as many tests of reading have one."""
+
+    @classmethod
+    def encode_labels(cls, labels):
+        classes, targets = np.unique(labels, return_inverse=True)
+        return cls(tuple(classes)), targets
 
 
 def create_signal(seed=0, duration_s=20, channel_count=3, sfreq=SFREQ):
@@ -68,13 +79,17 @@ def read_samples(source, **options):
     return recording.read(recording.channels, 0, recording.segments[-1].stop)
 
 
-def plan_entries(path, window_s=2, step_s=None, **options):
+def plan_entries(path, window_s=2, step_s=None, numeric_labels=False, **options):
     """Return the entries that have windows, their windowing, and the reason for each exclusion."""
-    entries, exclusions = read_entries(path, window_s=window_s, step_s=step_s, **options)
-    recordings = list(dict.fromkeys(entry.recording for entry in entries))
-    windowing = choose_windowing(recordings, window_s=window_s, step_s=step_s)
-    entries, skipped = select_entries(entries, windowing, numeric_labels=options.get("numeric_labels", False))
-    return entries, windowing, dict(exclusions + skipped)
+    data = {"path": str(path), "window_s": window_s, "step_s": step_s, **options}
+    if data.get("events"):
+        data["events"] = {str(name): label for name, label in data["events"].items()}
+    settings = SimpleNamespace(data=LabelledDataSettings.model_construct(**data))
+    labeler = SpanLabeler(settings, Numbers if numeric_labels else AnyClasses)
+    [cohort] = labeler.read_cohorts(Path(path), None)
+    plan = plan_dataset(cohort, labeler, cohort.windowing)
+    entries = [cohort.entries[index] for index in plan.metadata.entry.unique()]
+    return entries, cohort.windowing, dict(cohort.log.list_exclusions())
 
 
 def list_windows(path, **options):
@@ -90,5 +105,5 @@ def list_windows(path, **options):
 def read_windows(path, **options):
     entries, windowing, _ = plan_entries(path, **options)
     return np.concatenate(
-        [block for each in entries for _, block in windowing.read(each.recording, each.span)]
+        [block for entry in entries for _, block in windowing.read(entry.recording, [entry.span])]
     )

@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 
+class ComponentError(ValueError):
+    """An error in a component's code, and not in the user's settings."""
+
+
 def suggest_choice(word: object, choices: Iterable[str]) -> str:
     """Name the choice nearest to a mistyped word, and list the choices if they are few."""
     known = {choice.casefold(): choice for choice in choices}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stsenet.plugin import Component, hookimpl
-from stsenet_plugins import embedding, gcse, head, models, pooling, preprocess, spectral, temporal
+from stsenet_plugins import embedding, gcse, head, models, pooling, preprocess, spectral, splitters, temporal
 
 # kind -> (name, class relative to this package, summary)
 CATALOGUE = {
@@ -15,6 +15,7 @@ CATALOGUE = {
     "head": head.COMPONENTS,
     "preprocess": preprocess.COMPONENTS,
     "model": models.COMPONENTS,
+    "splitter": splitters.COMPONENTS,
 }
 
 

@@ -23,7 +23,7 @@ import pandas as pd
 from sklearn.metrics import balanced_accuracy_score
 
 from stsenet.data.windows.dataset import WindowDataset
-from stsenet.data.windows.epochs import preprocess_array
+from stsenet.data.windows.epochs import read_array
 from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.files import write_atomically
@@ -68,7 +68,7 @@ def prepare_model(name, dataset):
         return BandPower(), dataset
     variant = resolve_variant(name)
     windowing = add_variant_steps(dataset.windowing, variant, causal=False)
-    dataset = replace(dataset, source=preprocess_array(dataset.windows, windowing), windowing=windowing)
+    dataset = replace(dataset, source=read_array(dataset.windows, windowing)[0], windowing=windowing)
     return create_estimator(variant, TrainingSettings()), dataset
 
 

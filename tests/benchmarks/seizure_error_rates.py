@@ -20,7 +20,7 @@ from stsenet.metrics.prediction.pooling import (
     compute_chance_p_value,
 )
 from stsenet.seizures.fitting import fit_seizure_fold
-from stsenet.seizures.folds import make_folds
+from stsenet.seizures.folds import SPLITTERS
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.scoring import FoldScorer, predict_seizure_fold
@@ -175,14 +175,18 @@ def create_neighbour_learner(features):
 LEARNERS = {"linear": create_linear_learner, "neighbours": create_neighbour_learner}
 
 
+def make_folds(seizures, times, window_s, protocol):
+    return SPLITTERS[protocol.folds](Labels(seizures, times, window_s, protocol)).split(None, None)
+
+
 def score_folds(learner, labels, folds, seed_count=1):
     """Return one patient's rows for `stsenet.metrics.prediction.pooling`, without ``patient``."""
     rows = []
     for seed in range(seed_count):
         for index, fold in enumerate(folds):
-            fitted = fit_seizure_fold(learner, labels, fold, seed)
-            scorer = FoldScorer(labels, predict_seizure_fold(fitted, labels, fold))
-            rows.append({"fold": index, "seed": seed, **scorer.count_events(fitted.rule.threshold)})
+            model, rule, _ = fit_seizure_fold(learner, labels, fold.train, seed)
+            scorer = FoldScorer(labels, predict_seizure_fold(model, rule, labels, fold.test))
+            rows.append({"fold": index, "seed": seed, **scorer.count_events(rule.threshold)})
     return rows
 
 

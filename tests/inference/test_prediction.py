@@ -73,7 +73,7 @@ def test_training_windows_a_loaded_model_and_a_stream_agree(labels, settings, tm
     rows = predict_rows(tmp_path, create_raw())
     assert list(rows) == ["onset", *([f"p_{label}" for label in labels] or ["prediction"])]
     assert rows.onset.tolist() == list(range(0, 40, 2))
-    [windows] = model.windowing.read_spans(open_recording(create_raw()), [None])
+    [(_, windows)] = model.windowing.read(open_recording(create_raw()), [None])
     np.testing.assert_allclose(rows.iloc[:, 1:], model.predict_outputs(windows), atol=1e-5)
     assert labels or rows.prediction.between(35, 65).all()
     assert_rows_equal(stream_rows(stsenet.StreamingPredictor(tmp_path, sfreq=SFREQ), EEG), rows)
@@ -149,7 +149,7 @@ def test_a_flat_stretch_is_not_scored(level, steps):
     model, samples = create_model(steps=steps), EEG.copy()
     samples[:, 11 * SFREQ : 16 * SFREQ] = level
     rows = predict_rows(model, create_raw(samples))
-    assert rows.onset[rows.p_task.isna()].tolist() == [10, 12, 14]
+    assert rows.onset[rows.p_task.isna()].tolist() == [10, 12, 14, *[16] * bool(steps)]  # a filter reads it
     assert_rows_equal(stream_rows(stsenet.StreamingPredictor(model, sfreq=SFREQ), samples), rows)
     assert np.isnan(stsenet.embed(model, create_raw(samples))["features"][5:8]).all()
     assert predict_rows(model, create_raw(0 * EEG + level)).p_task.isna().all()
@@ -176,7 +176,7 @@ def test_alarms_continue_through_files_gaps_and_unscored_windows():
     model, second = create_model(("interictal", "preictal"), alarm=ALARM), EEG.copy()
     second[:, 10 * SFREQ : 30 * SFREQ] = 0
     rows = predict_rows(model, [create_raw(), create_raw(second, start_s=42)])
-    assert rows.onset[rows.alarm == 1].tolist() == [2, 14, 26, 38, 8, 32]
+    assert rows.onset[rows.alarm == 1].tolist() == [2, 14, 26, 38, 8, 36]
     unscored = rows[rows.p_preictal.isna()]
     assert unscored.score.isna().all()
     assert unscored.warning.tolist() == [1] * 6 + [0] * 4

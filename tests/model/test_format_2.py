@@ -56,7 +56,9 @@ def assert_same_predictions(model, raw, name):
     pd.testing.assert_frame_equal(actual, expected, check_dtype=False, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["paper", "recommended", "filters", "regression", "eegnet"])
+@pytest.mark.parametrize(
+    "name", ["paper", "recommended", "filters", "wide-transitions", "regression", "eegnet"]
+)
 def test_a_model_gives_the_same_predictions(load_model, name):
     assert_same_predictions(load_model(name), create_raw(create_signal(2, 1200), ["C3", "C4"]), name)
 

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.seizure_error_rates import LEARNERS, score_folds
-from stsenet.data.checks.agreement import choose_windowing
+from benchmarks.seizure_error_rates import LEARNERS, make_folds, score_folds
+from stsenet.data.ingestion import tabulate_windows
+from stsenet.data.labels.seizures.patients import create_cohort, find_patients
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.metrics.prediction.pooling import compute_chance, compute_chance_p_value
 from stsenet.seizures.fitting import fit_seizure_fold
-from stsenet.seizures.folds import create_training_fold, make_folds
 from stsenet.seizures.labels import Labels
-from stsenet.seizures.patients import find_patients
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
 
@@ -22,13 +21,13 @@ LEARN = Protocol(preictal_min="learn")
 def simulate_band_powers(directory, **options):
     """Return the seizures, window times and log band powers of a simulated patient."""
     [patient] = find_patients(simulate_patient(directory, n_chans=1, **options))
-    windowing = choose_windowing(patient.recordings, window_s=WINDOW_S)
+    cohort = create_cohort(patient, window_s=WINDOW_S)
     windows = np.concatenate(
-        [block for each in patient.recordings for block in windowing.read_spans(each, [None])]
+        [block for recording in patient.recordings for _, block in cohort.windowing.read(recording)]
     )
     spectra = np.abs(np.fft.rfft(windows[:, 0])) ** 2
     powers = np.log(np.add.reduceat(spectra, WINDOW_S * np.array([1, 4, 8, 12]), axis=1))
-    return patient.seizures, patient.compute_window_times(windowing), powers - powers.mean(axis=0)
+    return patient.seizures, tabulate_windows(cohort).time.to_numpy(), powers - powers.mean(axis=0)
 
 
 def run_folds(patient, learner_name, protocol=LEARN):
@@ -77,7 +76,7 @@ def test_the_test_signal_changes_nothing_that_is_fitted(patient):
         corrupted = features.copy()
         corrupted[fold.test] = np.nan
         expected, actual = (
-            fit_seizure_fold(LEARNERS["linear"](values), labels, fold, seed=0)
+            fit_seizure_fold(LEARNERS["linear"](values), labels, fold.train, seed=0)
             for values in (features, corrupted)
         )
         assert (actual.rule, actual.growth) == (expected.rule, expected.growth)
@@ -97,7 +96,7 @@ def test_the_work_is_bounded_and_no_model_validates_on_time_near_its_training(pr
         calls.append((indices, targets, scored := []))
         return lambda windows: scored.extend(windows) or (times[windows] % (5 * 3600) > 4 * 3600) * 1.0
 
-    fitted = fit_seizure_fold(fit_model, labels, create_training_fold(labels), seed=0)
+    fitted = fit_seizure_fold(fit_model, labels, np.arange(len(times)), seed=0)
     assert fitted.rule.preictal_min == (55 if preictal_min == "learn" else 30)
     assert len(calls) == fit_count
     for indices, targets, scored in calls:

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.seizure_error_rates import make_folds
 from stsenet.data.labels.seizures.timeline import Seizure
-from stsenet.seizures.folds import create_training_fold, make_folds
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.protocol import Protocol
 
@@ -29,11 +29,12 @@ def test_overlapping_windows_and_gaps_add_no_hours():
 @pytest.mark.parametrize("distance", [0, 240])
 def test_training_excludes_the_test_time_its_margin_and_the_held_out_pool(folds, distance):
     protocol = Protocol(folds=folds, preictal_min="learn", interictal_distance_min=distance)
+    labels = Labels(SEIZURES, TIMES, 30, protocol)
     for fold in make_folds(SEIZURES, TIMES, 30, protocol):
         trained, tested = TIMES[fold.train], TIMES[fold.test]
         assert not np.isin(trained, [tested + shift for shift in range(-320, 330, 10)]).any()
-        held_out = fold.attributes["held_out"]
-        assert held_out not in fold.attributes["train_seizures"]
+        [held_out] = labels.find_leads(fold.test)
+        assert held_out not in labels.find_leads(fold.train)
         if held_out[0] != 21 * HOUR:  # whose pool is cut short by the seizure before
             assert np.isin(held_out[0] - np.arange(30, 95 * 60, 10), tested).all()
         if folds == "chronological":
@@ -44,15 +45,13 @@ def test_every_interictal_window_and_lead_seizure_is_tested_once():
     folds, labels = make_folds(SEIZURES, TIMES, 10, Protocol()), Labels(SEIZURES, TIMES, 10, Protocol())
     tested = np.bincount(np.concatenate([fold.test for fold in folds]), minlength=TIMES.size)
     assert tested.max() == tested[labels.interictal].min() == 1
-    assert [Seizure(*fold.attributes["held_out"]) for fold in folds] == labels.leads
+    assert [labels.find_leads(fold.test) for fold in folds] == [[lead] for lead in labels.leads]
 
 
 def test_a_seizure_just_after_a_gap_gets_no_fold():
     times = TIMES[(TIMES < 38 * HOUR) | (TIMES > 39.9 * HOUR)]
     assert len(make_folds(SEIZURES, times, 10, Protocol())) == 3
-    assert (
-        len(create_training_fold(Labels(SEIZURES, times, 10, Protocol())).attributes["train_seizures"]) == 3
-    )
+    assert len(Labels(SEIZURES, times, 10, Protocol()).find_leads(np.arange(len(times)))) == 3
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from stsenet.study.config import load_study
 from stsenet.study.planner import list_runs, plan_study, read_datasets
 from stsenet.study.run import Run
 from stsenet.training.estimator import FitContext
+from stsenet.training.fit import fit_model
 
 
 def test_a_study_finds_the_band_that_matters(study, tmp_path):
@@ -58,10 +59,11 @@ def test_a_seed_reproduces_a_run_whatever_the_order_of_rows(study, table, tmp_pa
 )
 def test_held_out_windows_change_nothing_that_is_fitted(study, tmp_path, overrides):
     plan = plan_study(load_study(study, {"train.patience": 1, **overrides}))
-    run = list_runs(plan, read_datasets(plan, tmp_path, progress=False), "cpu")[1]
+    run = list_runs(plan, read_datasets(plan.datasets, tmp_path, progress=False), "cpu")[1]
 
     def fit_weights():
-        return run.task.fit_fold(run.estimator, run.dataset, run.fold, FitContext(0)).model.state_dict()
+        fitted = fit_model(run.estimator, run.postprocessor, run.dataset, run.fold.train, FitContext(0))
+        return fitted.predictor.model.state_dict()
 
     expected = fit_weights()
     np.load(run.dataset.source, mmap_mode="r+")[np.setdiff1d(run.dataset.metadata.index, run.fold.train)] = (

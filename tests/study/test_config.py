@@ -24,9 +24,9 @@ def test_a_table_alone_leaves_out_each_stage():
 
 def test_paths_numbers_and_the_tasks_defaults(load_text, tmp_path):
     study = load_text("task: seizure-prediction\ndata: {path: eeg\\all}\ntrain: {lr: 1e-3}")
-    assert (study.data_path, study.task.settings.train.lr) == (tmp_path / "eeg/all", 0.001)
-    assert (study.task.settings.data.ica, study.task.settings.data.window_s) == (True, 5)
-    assert not load_text(DATA).task.settings.data.ica
+    assert (study.data_path, study.settings.train.lr) == (tmp_path / "eeg/all", 0.001)
+    assert (study.settings.data.ica, study.settings.data.window_s) == (True, 5)
+    assert not load_text(DATA).settings.data.ica
 
 
 def test_a_grid_sweeps_the_variants_that_have_its_options(load_text):

@@ -9,7 +9,7 @@ from helpers import copy_table, create_tiny_variant
 from stsenet.data.simulate import simulate_recordings
 from stsenet.study.config import load_study
 from stsenet.study.planner import plan_study
-from stsenet.tasks.labelled import LabelledWindowsTask
+from stsenet.training.postprocessor import Postprocessor
 
 
 def split_into_sessions(rows):
@@ -55,7 +55,7 @@ HIGH_PASS = {"preprocess": [{"use": "bandpass", "low_hz": 0.5}]}
 )
 def test_no_training_window_lies_within_the_reach_of_a_test_window(study, changes, least_gap_s):
     overrides = {"split": "within-subject", "data.step_s": 0.25, "data.window_s": 1}
-    [(plan, folds)] = plan_study(load_study(study | {"variants": ["paper"]} | changes, overrides)).datasets
+    [(plan, folds, _)] = plan_study(load_study(study | {"variants": ["paper"]} | changes, overrides)).datasets
     for fold in folds:
         pairs = plan.metadata.iloc[fold.train].merge(plan.metadata.iloc[fold.test], on="path")
         assert least_gap_s <= (pairs.onset_x - pairs.onset_y).abs().min() - 1 < least_gap_s + 1
@@ -65,13 +65,13 @@ def test_a_final_model_keeps_its_filters_away_from_the_test_rows(study, table, t
     def mark_second_halves(rows):
         return split_into_sessions(rows).assign(split=lambda rows: np.where(rows.session, "test", "train"))
 
-    onsets, fit_fold = [], LabelledWindowsTask.fit_fold
+    onsets, fit = [], Postprocessor.fit
 
-    def record_onsets(task, estimator, dataset, fold, context):
-        onsets.extend(dataset.metadata.onset[fold.train])
-        return fit_fold(task, estimator, dataset, fold, context)
+    def record_onsets(postprocessor, learn, dataset, train, seed):
+        onsets.extend(dataset.metadata.onset[train])
+        return fit(postprocessor, learn, dataset, train, seed)
 
-    monkeypatch.setattr(LabelledWindowsTask, "fit_fold", record_onsets)
+    monkeypatch.setattr(Postprocessor, "fit", record_onsets)
     study["data"] = {"path": copy_table(table, tmp_path, mark_second_halves), "window_s": 1}
     stsenet.train(study | HIGH_PASS | {"variants": ["recommended"], "split": "predefined", "folds": None})
     assert 8 - 6 <= max(onsets) + 1 <= 8 - 4.5
@@ -92,10 +92,11 @@ def test_importance_names_the_band_of_the_rhythm_alone(study, tmp_path):
     assert importance.decrease["alpha"] > 0.3
 
 
-def test_the_final_model_never_sees_test_rows(study, table, tmp_path):
+@pytest.mark.parametrize("split", [None, "cross-subject"])
+def test_the_final_model_never_sees_test_rows(study, table, tmp_path, split):
     def train_on(directory, change):
         study["data"]["path"] = copy_table(table, tmp_path / directory, change)
-        return stsenet.train(study | {"folds": None}).state_dict()
+        return stsenet.train(study | {"folds": None, "split": split}).state_dict()
 
     expected = train_on("subset", lambda rows: rows[:8])
     actual = train_on("marked", lambda rows: rows.assign(split=["train"] * 8 + ["test"] * 8))

@@ -98,7 +98,7 @@ def test_names_and_paths_are_no_part_of_a_key_and_the_device_kind_is(study, tabl
     stsenet.ablate(study | {"seeds": [0]}, tmp_path / "out", jobs=1)
     assert not executed
     plan = plan_study(load_study(study))
-    datasets = read_datasets(plan, None, progress=False)
+    datasets = read_datasets(plan.datasets, None, progress=False)
     cpu_runs, cuda_runs = (list_runs(plan, datasets, kind) for kind in ("cpu", "cuda"))
     changed = {
         run.estimator.name for run, other in zip(cpu_runs, cuda_runs, strict=True) if run.key != other.key
@@ -110,7 +110,7 @@ def test_a_file_edited_after_its_header_was_read_is_stored_under_its_new_samples
     study["data"]["path"] = copy_table(table, tmp_path, lambda rows: rows)
 
     def list_keys(plan):
-        return {run.key for run in list_runs(plan, read_datasets(plan, None, progress=False), "cpu")}
+        return {run.key for run in list_runs(plan, read_datasets(plan.datasets, None, progress=False), "cpu")}
 
     plan = plan_study(load_study(study))
     before, recording = list_keys(plan), tmp_path / "eeg/s01_rest.edf"

@@ -8,18 +8,19 @@ import pandas as pd
 import pytest
 
 import stsenet
+from benchmarks.seizure_error_rates import make_folds
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.metrics.prediction.runs import CLASS_NAMES, tabulate_alarms
 from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.objectives import Classes
-from stsenet.seizures.folds import make_folds
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
-from stsenet.tasks.seizure_prediction import SeizurePredictionTask
+from stsenet.tasks.seizure_prediction import AlarmPostprocessor
 from stsenet.tasks.seizure_prediction.references import Clock, RandomAlarms
 from stsenet.tasks.seizure_prediction.settings import SeizureSettings
 from stsenet.training.estimator import FitContext
+from stsenet.training.fit import fit_model
 
 MANUAL = Path(__file__).parents[2] / "docs/seizures.md"
 
@@ -106,16 +107,20 @@ def test_without_a_usable_patient_the_reason_is_the_error(study):
 
 def predict_without_signal(estimator):
     """Return the test windows of a patient who has a seizure every night, and whose samples are all NaN."""
-    times, task = np.arange(0.0, 12 * 86400, 60), SeizurePredictionTask(SeizureSettings(data={"path": "."}))
+    times, postprocessor = (
+        np.arange(0.0, 12 * 86400, 60),
+        AlarmPostprocessor(SeizureSettings(data={"path": "."})),
+    )
     seizures = [Seizure(onset, onset + 60) for onset in 86400 * np.arange(0.7, 12)]
     attributes = {"seizures": seizures, "window_s": 60}
     windows = np.full((len(times), 1, 1), np.nan)
     dataset = WindowDataset(
-        windows, pd.DataFrame({"time": times}), 1, Classes(CLASS_NAMES), attributes=attributes
+        windows, pd.DataFrame({"time": times, "subject": "a"}), 1, Classes(CLASS_NAMES), attributes=attributes
     )
     study, tables = StudyRecord({"prediction": {}}, [], [], {"": dataset}, []), []
     for seed, fold in enumerate(make_folds(seizures, times, 60, Protocol())):
-        result = task.predict_fold(task.fit_fold(estimator, dataset, fold, FitContext(seed)), dataset, fold)
+        fitted = fit_model(estimator, postprocessor, dataset, fold.train, FitContext(seed))
+        result = postprocessor.predict(fitted, dataset, fold.test)
         tables.append(tabulate_alarms(study, RunRecord("", "", seed, seed, result)))
     return pd.concat(tables)
 

@@ -1,17 +1,18 @@
 """What was understood of a recording or a study's data, as plain values for `stsenet inspect`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from stsenet.data.ingestion import Outcome
 from stsenet.data.io.triggers import read_triggers
-from stsenet.data.labels.entries import Entry, select_entries
+from stsenet.data.signals.quality import choose_min_deviation
 from stsenet.data.signals.recording import Recording
 from stsenet.data.windows.windowing import Windowing
 
+CHECKED_WINDOW_S = 4
 MAX_TRIGGER_CODES = 256  # with more values, a channel is analogue
 
 
@@ -30,15 +31,15 @@ def describe_recording(recording: Recording) -> dict[str, Any]:
             {"name": name, "label": channel.label, "unit": channel.unit or "none (taken as uV)"}
             for name, channel in recording.kept.items()
         ],
-        "dropped": [{"label": label, "why": why} for label, why in recording.dropped.items()],
+        "dropped": [{"label": label, "why": reason} for label, reason in recording.dropped.items()],
         "gaps": [{"onset_s": onset, "duration_s": duration} for onset, duration in _list_gaps(recording)],
         "bad_spans": [
             {"text": text, "onset_s": round(onset, 6), "duration_s": round(duration, 6)}
             for onset, duration, text in recording.bad_spans
         ],
         "annotations": [
-            {"text": text, "count": len(each), "duration_s": round(sum(each), 6)}
-            for text, each in durations.items()
+            {"text": text, "count": len(lengths), "duration_s": round(sum(lengths), 6)}
+            for text, lengths in durations.items()
         ],
         "triggers": [
             {"code": code, "count": count} for code, count in codes.items() if len(codes) <= MAX_TRIGGER_CODES
@@ -47,29 +48,22 @@ def describe_recording(recording: Recording) -> dict[str, Any]:
     }
 
 
-def describe_entries(
-    entries: Sequence[Entry],
-    windowing: Windowing,
-    exclusions: Sequence[tuple[str, str]] = (),
-    *,
-    numeric_labels: bool = False,
-) -> dict[str, Any]:
-    """Describe the result of `read_entries`. What `select_entries` refuses is under `problems`."""
+def describe_outcome(outcome: Outcome) -> dict[str, Any]:
+    """Describe the windows of a cohort whose entries have labels, and what a study would refuse of it."""
+    cohort, windowing = outcome.cohort, outcome.cohort.windowing
     by_class: Counter[str] = Counter()
     by_subject: Counter[tuple[str, str]] = Counter()
     by_recording: Counter[Recording] = Counter()
-    for entry in entries:
-        count = len(windowing.compute_onsets(entry.recording, entry.span))
+    counts = np.bincount(outcome.table.entry, minlength=len(cohort.entries)).tolist()
+    for entry, count in zip(cohort.entries, counts, strict=True):
         by_class[entry.label] += count
-        by_subject[entry.subject, entry.label] += count
+        by_subject[entry.listing.subject, entry.label] += count
         by_recording[entry.recording] += count
     unused = Counter(
-        item for each in by_recording for item in each.list_unused_channels(windowing.channels).items()
+        item
+        for recording in by_recording
+        for item in recording.list_unused_channels(windowing.channels).items()
     )
-    try:
-        skipped, problems = select_entries(entries, windowing, numeric_labels=numeric_labels)[1], []
-    except ValueError as error:
-        skipped, problems = [], [str(error)]
     return {
         "channels": list(windowing.channels),
         "sfreq": windowing.sfreq,
@@ -93,14 +87,12 @@ def describe_entries(
             for recording, count in by_recording.items()
         ],
         "dropped": [
-            {"label": label, "why": why, "recordings": count} for (label, why), count in unused.items()
+            {"label": label, "why": reason, "recordings": count} for (label, reason), count in unused.items()
         ],
         "left_out": [
-            {"what": what, "why": why}
-            for what, why in (*exclusions, *skipped)
-            if not what.startswith("channel ")
+            row for row in cohort.log.describe_exclusions() if not row["what"].startswith("channel ")
         ],
-        "problems": problems,
+        "problems": [outcome.problem] if outcome.problem else [],
     }
 
 
@@ -111,12 +103,17 @@ def _list_gaps(recording: Recording) -> list[tuple[float, float]]:
 
 
 def _find_problems(recording: Recording) -> list[str]:
-    is_flat = np.ones(len(recording.channels), dtype=bool)
+    window_s = max(min(CHECKED_WINDOW_S, recording.duration), 1 / recording.sfreq)
+    windowing = Windowing(recording.channels, recording.sfreq, window_s, window_s)
     try:
-        for start, stop in recording.iterate_blocks():
-            is_flat &= np.ptp(recording.read(recording.channels, start, stop), axis=1) == 0
+        deviations = windowing.measure_deviations(recording)
     except ValueError as error:
         return [str(error)]
+    counts = (deviations <= choose_min_deviation(deviations)).sum(axis=0)
     return [
-        f"Channel {name} is flat." for name, flat in zip(recording.channels, is_flat, strict=True) if flat
+        f"Channel {name} is flat."
+        if count == len(deviations)
+        else f"Channel {name} is flat, saturated or dead in {count} of {len(deviations)} windows."
+        for name, count in zip(recording.channels, counts, strict=True)
+        if count
     ]

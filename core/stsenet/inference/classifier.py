@@ -1,6 +1,5 @@
 """A variant as a scikit-learn classifier."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +10,29 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.checks.setup import record_setup
+from stsenet.data.signals.quality import MAX_DEAD_UV
 from stsenet.data.signals.recording import Recording
 from stsenet.data.signals.scaling import measure_amplitude
 from stsenet.data.windows.dataset import WindowDataset
-from stsenet.data.windows.epochs import open_epochs, validate_array
+from stsenet.data.windows.epochs import (
+    open_epochs,
+    read_array,
+    read_epochs,
+    refuse_bad_windows,
+    validate_array,
+)
 from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.model.model_input import ModelInput
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.objectives import Classes
+from stsenet.rates import get_model_rate
 from stsenet.registry.schema import validate_settings
-from stsenet.registry.variants import VariantLike, resolve_variant
-from stsenet.training.estimator import FitContext, TrainingSet
+from stsenet.registry.variants import Variant, VariantLike, resolve_variant
+from stsenet.training.estimator import FitContext
+from stsenet.training.fit import fit_model
+from stsenet.training.postprocessor import Postprocessor
 from stsenet.training.settings import TrainingSettings
 from stsenet.training.variant_estimator import create_estimator
 
@@ -34,7 +44,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """Preprocesses, scales and trains as a study does, on arrays or MNE Epochs.
 
     An array has the shape (windows, channels, time), and any unit that stays the same from `fit` to
-    `predict`. Epochs are matched by channel name, and resampled if necessary.
+    `predict`. Epochs are matched by channel name. Both are resampled if the variant needs it.
 
     Parameters
     ----------
@@ -56,8 +66,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     classes_ : numpy.ndarray of shape (classes,)
     n_features_in_ : int
         The number of channels.
-    network_ : torch.nn.Module or None
-        The trained model, which `stsenet.save` stores. None if the variant is a scikit-learn estimator.
+    network_ : torch.nn.Module
+        The trained model, which `stsenet.save` stores.
     history_ : dict of str to list of float
         ``train_loss`` for each epoch and, with `patience`, ``valid_loss``.
     """
@@ -106,33 +116,42 @@ class Classifier(ClassifierMixin, BaseEstimator):
         parameters = {key: value for key, value in vars(self).items() if key in TrainingSettings.model_fields}
         estimator = create_estimator(variant, validate_settings(TrainingSettings, parameters), ica=self.ica)
         if recordings := open_epochs(X):
-            windowing = self._describe_epochs(recordings)
-            if y is None:
-                y = [event.text for recording in recordings for event in recording.annotations]
+            windowing = add_variant_steps(self._describe_epochs(recordings), variant, causal=False)
+            windowing = record_setup(recordings, windowing)
+            windows, deviations = read_epochs(recordings, windowing)
+            y = (
+                [event.text for recording in recordings for event in recording.annotations]
+                if y is None
+                else y
+            )
         else:
-            windowing = self._describe_array(validate_array(X))
-        windowing = add_variant_steps(windowing, variant, causal=False)
-        model_input = ModelInput(windowing, amplitude=None, from_arrays=not recordings)
-        windows = model_input.prepare_windows(X)
-
-        classes, targets = _encode_labels(y, len(windows))
+            windows = validate_array(X)
+            windowing = add_variant_steps(self._describe_array(windows, variant), variant, causal=False)
+            windows, deviations = read_array(windows, windowing)
         indices = np.arange(len(windows))
+        amplitude = measure_amplitude(windows, indices)
+        scale = 1.0 if recordings else TYPICAL_AMPLITUDE_UV / amplitude
+        windowing = windowing.fit_quality(deviations, MAX_DEAD_UV / scale)
+        refuse_bad_windows(deviations, windowing)
+
+        objective, targets = Classes.encode_labels(y := _validate_labels(y, len(windows)))
         groups = indices if groups is None else np.asarray(groups)
         if groups.shape != indices.shape:
             raise ValueError(f"groups must hold a value for each of the {len(windows)} windows.")
-        amplitude = measure_amplitude(windows, indices)
-        scale = 1.0 if recordings else TYPICAL_AMPLITUDE_UV / amplitude
-        dataset = _create_dataset(windows, scale, windowing, classes)
+        windows *= scale
+        table = pd.DataFrame({"subject": groups, "target": targets})
+        dataset = WindowDataset(windows, table, windowing.sfreq, objective, windowing)
         context = FitContext(check_random_state(self.random_state).randint(2**31), device)
-        predictor = estimator.fit(TrainingSet(dataset, indices, targets, groups), context)
+        predictor = fit_model(estimator, Postprocessor(), dataset, indices, context).predictor
 
-        self.classes_, self.n_features_in_, self.network_ = classes, len(windowing.channels), predictor.model
+        self.classes_, self.n_features_in_, self.network_ = (
+            np.unique(y),
+            len(windowing.channels),
+            predictor.model,
+        )
         self.history_ = dict(getattr(predictor, "history", {}))
-        self._input = replace(model_input, amplitude=amplitude)
-        self._predictor, self._scale, self._windowing = predictor, scale, windowing
-        if self.network_ is not None:  # it then takes the caller's own unit, also once it is saved
-            self.network_.spatial *= scale
-            self.network_.input = self._input
+        self.network_.spatial *= scale  # it then takes the caller's own unit, also once it is saved
+        self.network_.input = ModelInput(windowing, amplitude, from_arrays=not recordings)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -151,16 +170,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Raises
         ------
         ValueError
-            If the amplitude of `X` is orders of magnitude from that of the training windows.
+            If a window has a flat, saturated or dead channel, or the amplitude of `X` is orders of
+            magnitude from that of the training windows.
         """
         check_is_fitted(self)
         if not open_epochs(X):
             self._check_array(validate_array(X))
-        windows = self._input.prepare_windows(X)
-        if self.network_ is not None:
-            return self.network_.predict_outputs(windows)
-        dataset = _create_dataset(windows, self._scale, self._windowing, self.classes_)
-        return self._predictor.predict(dataset, np.arange(len(windows)))
+        return self.network_.predict_proba(X)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each window's most probable class. `X` is as in `predict_proba`."""
@@ -168,7 +184,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.classes_[class_indices]
 
     def _check_array(self, windows: np.ndarray) -> None:
-        if not self._input.from_arrays:
+        if not self.network_.input.from_arrays:
             raise ValueError(
                 "The Classifier was fitted on Epochs, so give it Epochs: an array states neither its unit, "
                 "its rate nor its channels."
@@ -186,7 +202,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         window_s = (first.segments[0].stop - first.segments[0].start) / first.sfreq
         return choose_windowing(recordings, window_s=window_s, channels=first.channels)
 
-    def _describe_array(self, windows: np.ndarray) -> Windowing:
+    def _describe_array(self, windows: np.ndarray, variant: Variant) -> Windowing:
         if self.sfreq is None or not 0 < self.sfreq < np.inf:
             raise ValueError(
                 f"An array states no sampling rate, and sfreq is {self.sfreq}. "
@@ -194,28 +210,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
         channels = tuple(f"CH{index + 1}" for index in range(windows.shape[1]))
         window_s = windows.shape[2] / self.sfreq
-        return Windowing(channels, float(self.sfreq), float(window_s), float(window_s))
+        sfreq = float(self.sfreq) if variant.model else get_model_rate(self.sfreq)
+        return Windowing(channels, sfreq, float(window_s), float(window_s), array_sfreq=float(self.sfreq))
 
 
-def _encode_labels(y: Any, window_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes, and each window's index into them."""
+def _validate_labels(y: Any, window_count: int) -> np.ndarray:
     if y is None:
         raise ValueError("For an array, Classifier requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)
     if len(y) != window_count:
         raise ValueError(f"y must hold a label for each of the {window_count} windows, not {len(y)}.")
     check_classification_targets(y)
-    classes, targets = np.unique(y, return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError(f"y has one class only, {classes[0]}. Classification needs two or more.")
-    return classes, targets
-
-
-def _create_dataset(
-    windows: np.ndarray, scale: float, windowing: Windowing, classes: np.ndarray
-) -> WindowDataset:
-    scaled = np.empty(windows.shape, np.float32)
-    for output, window in zip(scaled, windows, strict=True):
-        output[:] = scale * (window - window.mean(axis=1, keepdims=True, dtype=np.float64))
-    metadata = pd.DataFrame(index=range(len(windows)))
-    return WindowDataset(scaled, metadata, windowing.sfreq, Classes(tuple(classes.tolist())), windowing)
+    return y

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stsenet.inference.inputs import open_recordings, open_trained_model, score_recordings
+from stsenet.inference.inputs import open_cohort, open_trained_model, score_cohort
 from stsenet.model.trained import TrainedNetwork
 
 
@@ -14,6 +14,7 @@ def embed(
     *,
     sfreq: float | None = None,
     unit: str | None = None,
+    step_s: float | None = None,
     device: str = "auto",
     progress: bool = False,
 ) -> dict[str, np.ndarray]:
@@ -21,7 +22,7 @@ def embed(
 
     Parameters
     ----------
-    model, recordings, sfreq, unit, device, progress
+    model, recordings, sfreq, unit, step_s, device, progress
         As in `stsenet.predict`. The model must consist of stages.
 
     Returns
@@ -38,9 +39,9 @@ def embed(
     def compute_features(windows: np.ndarray) -> np.ndarray:
         return network.map_batches(network.compute_features, windows)[:, :, 0].numpy()
 
-    recordings = open_recordings(recordings, windowing, sfreq, unit)
-    results = score_recordings(compute_features, network, windowing, recordings, progress)
-    _, onsets, features = zip(*results, strict=True)
+    cohort = open_cohort(recordings, windowing, sfreq, unit, step_s)
+    results = score_cohort(compute_features, network, cohort, progress)
+    recordings, onsets, features = zip(*results, strict=True)
     return {
         "features": np.concatenate(features),
         "path": np.repeat([recording.name for recording in recordings], list(map(len, onsets))),

@@ -2,12 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stsenet.data.checks.setup import check_setup
+from stsenet.data.ingestion import Cohort, tabulate_windows
 from stsenet.data.io.readers import open_recording
+from stsenet.data.labels.events import EventRule, find_events, list_event_spans
+from stsenet.data.listing import Entry, ExclusionLog, Listing, log_exclusions
 from stsenet.data.signals.amplitude import check_amplitudes
 from stsenet.data.signals.recording import Recording
 from stsenet.data.windows.windowing import Windowing
@@ -15,7 +21,7 @@ from stsenet.devices import choose_device
 from stsenet.inference.scoring import score_valid_windows
 from stsenet.model.saving import open_model
 from stsenet.model.trained import TrainedModel
-from stsenet.progress import show_progress
+from stsenet.progress import show_log, show_progress
 
 
 def open_trained_model(source: Any, device: str) -> tuple[TrainedModel, Windowing]:
@@ -31,24 +37,48 @@ def open_trained_model(source: Any, device: str) -> tuple[TrainedModel, Windowin
     return model, model.windowing
 
 
-def open_recordings(
-    sources: Any, windowing: Windowing, sfreq: float | None, unit: str | None
-) -> list[Recording]:
-    """Open one source or several, and check from their headers that each holds a window."""
+def open_cohort(
+    sources: Any, windowing: Windowing, sfreq: float | None, unit: str | None, step_s: float | None
+) -> Cohort:
+    """Open one source or several, check that they fit the model, and place their windows as in training."""
     is_collection = isinstance(sources, list | tuple | Iterator | pd.Series)
     if not is_collection or hasattr(sources, "events"):  # Epochs are iterators
         sources = [sources]
-    recordings = [open_recording(source, sfreq=sfreq, unit=unit) for source in sources]
+    recordings = [
+        open_recording(source, sfreq=sfreq, unit=unit, channels=windowing.channels) for source in sources
+    ]
     if not recordings:
         raise ValueError("There are no recordings to run the model on.")
+    windowing = windowing if step_s is None else replace(windowing, step_s=step_s, events=())
+    entries, log = [], ExclusionLog()
     for recording in recordings:
-        recording.require_channels(windowing.channels)
+        check_setup(recording, windowing)
         _check_channel_count(recording, windowing)
         if not len(windowing.compute_onsets(recording)):
             raise ValueError(
                 f"{recording.name} is shorter than the model's window of {windowing.window_s:g} s."
             )
-    return recordings
+        entries += _place_windows(Listing(recording.name, recording, "", ""), windowing, log)
+    return Cohort("", entries, windowing, log)
+
+
+def _place_windows(listing: Listing, windowing: Windowing, log: ExclusionLog) -> list[Entry]:
+    """Cut at the model's events, if it has any. Epochs of a window's length have been cut already."""
+    recording = listing.recording
+    is_cut = recording.contents.epoch_tmin_s is not None and (
+        recording.get_end_time(recording.segments[0]) <= windowing.window_s + 1.5 / recording.sfreq
+    )
+    if not windowing.events or is_cut:
+        return [Entry(listing)]
+    rule = EventRule(dict.fromkeys(windowing.events, ""), windowing.tmin_s, windowing.window_s, None)
+    events = [event for event in find_events(listing, rule, log) if event.text in rule.classes]
+    if not (spans := list_event_spans(listing, events, rule, log)):
+        raise ValueError(
+            f"The model was trained on windows at the events {', '.join(windowing.events)}, and "
+            f"{recording.name} has none with a whole window. Add them or, for sliding windows, give `step_s` "
+            "(--step-s)."
+        )
+    return [Entry(listing, *span) for span in spans]
 
 
 def _check_channel_count(recording: Recording, windowing: Windowing) -> None:
@@ -64,12 +94,8 @@ def _check_channel_count(recording: Recording, windowing: Windowing) -> None:
         )
 
 
-def score_recordings(
-    function: Callable[[np.ndarray], np.ndarray],
-    model: TrainedModel,
-    windowing: Windowing,
-    recordings: list[Recording],
-    progress: bool,
+def score_cohort(
+    function: Callable[[np.ndarray], np.ndarray], model: TrainedModel, cohort: Cohort, progress: bool
 ) -> Iterator[tuple[Recording, np.ndarray, np.ndarray]]:
     """Yield each recording with its onsets and the result of `function` for each window.
 
@@ -78,13 +104,16 @@ def score_recordings(
     ValueError
         If a recording's amplitude is orders of magnitude from that of the training windows.
     """
-    window_count = sum(len(windowing.compute_onsets(recording)) for recording in recordings)
-    with show_progress("Running the model", window_count, progress) as update_progress:
-        for recording in recordings:
-            blocks = []
-            for block_onsets, windows in windowing.read(recording, mask_flat=True):
+    with (
+        show_log(progress),
+        show_progress("Running the model", len(tabulate_windows(cohort)), progress) as update,
+    ):
+        log_exclusions(cohort.log.list_exclusions())
+        for recording, entries in groupby(cohort.entries, key=lambda entry: entry.recording):
+            blocks, spans = [], [entry.span for entry in entries]
+            for block_onsets, windows in cohort.windowing.read(recording, spans, mask_bad=True):
                 blocks.append((block_onsets, *score_valid_windows(function, model, windows)))
-                update_progress(advance=len(windows))
+                update(advance=len(windows))
             onsets, outputs, amplitudes = map(np.concatenate, zip(*blocks, strict=True))
             if model.input.amplitude is not None:
                 remedy = "Correct the unit in its header or, if it states none, give `unit` (--unit)."

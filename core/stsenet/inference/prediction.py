@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from stsenet.data.labels.seizures.timeline import ROUNDING_S
-from stsenet.inference.inputs import open_recordings, open_trained_model, score_recordings
+from stsenet.data.listing import ROUNDING_S
+from stsenet.inference.inputs import open_cohort, open_trained_model, score_cohort
 from stsenet.inference.rows import RowBuilder
 
 
@@ -15,6 +15,7 @@ def predict(
     *,
     sfreq: float | None = None,
     unit: str | None = None,
+    step_s: float | None = None,
     device: str = "auto",
     progress: bool = False,
 ) -> pd.DataFrame:
@@ -30,6 +31,8 @@ def predict(
         The rate of sources that state none, in Hz.
     unit : str, optional
         The unit of sources that state none: ``V``, ``mV`` or ``uV``.
+    step_s : float, optional
+        Seconds between sliding windows. By default they are placed as in training, at events too.
     device : str
         Where a model that is given as a path runs. A model object stays on its device.
     progress : bool
@@ -40,19 +43,19 @@ def predict(
     pandas.DataFrame
         A row for each window: ``path``, ``onset`` in seconds, and ``p_<label>`` for each class or
         ``prediction`` for regression. A seizure predictor adds ``score``, ``alarm`` and ``warning``.
-        A window that has a flat span, or an amplitude far from the training windows', has NaN outputs.
+        A window with a flat, saturated or dead channel, or an amplitude far from the training windows', has
+        NaN outputs.
 
     Raises
     ------
     ValueError
-        If a recording lacks a channel, is shorter than a window, or appears to be in another unit.
+        If a recording lacks a channel, is shorter than a window, has another set-up than the training
+        recordings, or appears to be in another unit.
     """
     model, windowing = open_trained_model(model, device)
-    recordings = open_recordings(recordings, windowing, sfreq, unit)
+    cohort = open_cohort(recordings, windowing, sfreq, unit, step_s)
     builder, clock_start, end_s, tables = RowBuilder(model, windowing.window_s), None, 0.0, []
-    for recording, onsets, outputs in score_recordings(
-        model.predict_outputs, model, windowing, recordings, progress
-    ):
+    for recording, onsets, outputs in score_cohort(model.predict_outputs, model, cohort, progress):
         offset_s = (
             (recording.start - clock_start).total_seconds() if recording.start and clock_start else None
         )

@@ -1,49 +1,39 @@
-"""Turn a model's outputs into the rows of `predict`, with a seizure predictor's alarms."""
+"""Turn a model's outputs into the rows of `predict`, with the events of its postprocessor."""
 
 import numpy as np
 import pandas as pd
 
 from stsenet.model.trained import TrainedModel
-from stsenet.seizures.alarms import AlarmRule, AlarmStream
+from stsenet.seizures.alarms import AlarmRule
+
+RULES = {"alarm": AlarmRule}
+"""The fitted postprocessors, by the name under which a model stores one. Each has `create_stream`."""
 
 
 class RowBuilder:
-    """Builds the rows of consecutive windows. It holds the state of the alarms on one clock.
+    """Builds the rows of consecutive windows. It holds the postprocessor's state on one clock.
 
     Parameters
     ----------
     model : TrainedModel
     window_s : float
-        A window's length in seconds. An alarm is raised at a window's end.
+        A window's length in seconds. A postprocessor sees a window at its end.
     """
 
     def __init__(self, model: TrainedModel, window_s: float) -> None:
-        self.output_names = model.objective.output_names
-        self._window_s = window_s
+        self.output_names, self._window_s = model.objective.output_names, window_s
         try:
-            self._alarm_stream = (
-                AlarmStream(AlarmRule(**model.postprocessor["alarm"])) if model.postprocessor else None
-            )
-        except TypeError as error:
+            self._streams = [
+                RULES[kind](**rule).create_stream() for kind, rule in model.postprocessor.items()
+            ]
+        except (KeyError, TypeError) as error:
             raise ValueError(
-                f"The model's alarm rule is damaged ({error}). Restore it from a copy."
+                f"The model's postprocessor is damaged ({error}). Restore it from a copy."
             ) from error
 
     def build_rows(self, onsets: np.ndarray, outputs: np.ndarray, offset_s: float = 0) -> pd.DataFrame:
-        """Take (n,) onsets in seconds from `offset_s` on the alarms' clock, and (n, outputs) values."""
+        """Take (n,) onsets in seconds from `offset_s` on the clock, and (n, outputs) values or NaN."""
         columns = {"onset": onsets, **dict(zip(self.output_names, outputs.T, strict=True))}
-        if self._alarm_stream:
-            columns |= _compute_alarms(self._alarm_stream, offset_s + onsets + self._window_s, outputs[:, 1])
+        for stream in self._streams:
+            columns |= stream.tabulate(offset_s + onsets + self._window_s, outputs)
         return pd.DataFrame(columns)
-
-
-def _compute_alarms(
-    stream: AlarmStream, end_times: np.ndarray, probabilities: np.ndarray
-) -> dict[str, np.ndarray]:
-    """A window without a probability counts as a gap: it has no score or alarm, and a warning stays open."""
-    is_scored = ~np.isnan(probabilities)
-    alarms = stream.push(end_times[is_scored], probabilities[is_scored])
-    score = np.full(len(end_times), np.nan)
-    alarm, warning = np.zeros(len(end_times), int), stream.mark_warnings(end_times).astype(int)
-    score[is_scored], alarm[is_scored] = alarms.score, alarms.alarm
-    return {"score": score, "alarm": alarm, "warning": warning}

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stsenet.data.checks.setup import check_epoching, check_references
 from stsenet.data.signals.amplitude import check_amplitudes
-from stsenet.data.signals.channels import find_channel_index
+from stsenet.data.signals.channels import find_channel_index, parse_reference
 from stsenet.data.windows.stream import WindowStream
 from stsenet.inference.inputs import open_trained_model
 from stsenet.inference.rows import RowBuilder
@@ -18,8 +20,8 @@ from stsenet.inference.scoring import score_valid_windows
 class StreamingPredictor:
     """Gives the rows of `stsenet.predict` for a signal, whatever chunks it arrives in.
 
-    A window has NaN outputs if it depends on a NaN sample, has a flat span, or has an amplitude far from
-    the training windows'. Later windows keep their onsets.
+    A window has NaN outputs if it depends on a NaN sample, has a flat, saturated or dead channel, or has an
+    amplitude far from the training windows'. Later windows keep their onsets.
 
     Parameters
     ----------
@@ -29,6 +31,8 @@ class StreamingPredictor:
         The rate of the samples in Hz. By default, the model's.
     channels : sequence of str, optional
         The names of the rows of the samples. By default, the model's channels.
+    step_s : float, optional
+        Seconds between windows. By default, the model's. One that was trained at events needs it.
     device : str
         Where a model that is given as a path runs.
 
@@ -44,6 +48,7 @@ class StreamingPredictor:
         *,
         sfreq: float | None = None,
         channels: Sequence[str] | None = None,
+        step_s: float | None = None,
         device: str = "auto",
     ) -> None:
         self._model, windowing = open_trained_model(model, device)
@@ -53,6 +58,16 @@ class StreamingPredictor:
         # One row cannot be both T3 and T7, where the model has depth contacts of both names.
         if missing := [name for name, row in rows.items() if row is None or self._row_indices.count(row) > 1]:
             raise ValueError(f"The model needs the channels {', '.join(missing)}, and `channels` lacks them.")
+        check_references(
+            "The stream", (parse_reference(self.channels[row]) for row in self._row_indices), windowing
+        )
+        check_epoching("The stream", False, windowing)
+        if windowing.events and step_s is None:
+            raise ValueError(
+                f"The model was trained on windows at the events {', '.join(windowing.events)}, and a "
+                "stream has none. Give `step_s` for sliding windows."
+            )
+        windowing = windowing if step_s is None else replace(windowing, step_s=step_s)
         self._sfreq = windowing.sfreq if sfreq is None else sfreq
         self._stream = WindowStream(windowing, self._sfreq)
         self._builder = RowBuilder(self._model, windowing.window_s)

@@ -63,3 +63,12 @@ class Splitter:
             The study's `folds`, or else the result of `get_default_fold_count`.
         """
         raise NotImplementedError
+
+
+def assign_blocks(strata: np.ndarray, block_count: int) -> np.ndarray:
+    """Cut the elements of each stratum into `block_count` contiguous blocks, and return each one's block."""
+    blocks = np.empty(len(strata), int)
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        blocks[members] = np.arange(len(members)) * block_count // len(members)
+    return blocks

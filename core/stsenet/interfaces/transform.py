@@ -24,12 +24,16 @@ class SignalSpec:
         Whether an output sample must not depend on later input, as in seizure prediction.
     normalize_name : callable
         Maps a channel name as a user types it to the spelling in `channels`.
+    revision : int
+        It is 1 for a model of format 1 or 2. That must get the signal that it was trained on, so its
+        filters neither narrow their transitions nor adapt to epochs.
     """
 
     channels: tuple[str, ...]
     sfreq: float
     causal: bool = False
     normalize_name: Callable[[str], str] = field(default=str.upper, repr=False)
+    revision: int = 2
 
     def find_channel(self, name: str) -> int:
         """Return the row of the channel that a user calls `name`, or raise ``ValueError``."""

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from stsenet.errors import ComponentError
 from stsenet.interfaces.model import ModelSpec
 from stsenet.plugin import STAGES
 from stsenet.registry.discovery import get_short_name
@@ -20,10 +21,6 @@ MAX_STAGE_VALUES = 100_000_000
 MAX_MODEL_VALUES = len(STAGES) * MAX_STAGE_VALUES
 MAX_CHANNELS = 4096
 ALLOCATING_FUNCTIONS = (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn)
-
-
-class ComponentError(ValueError):
-    """An error in a component's code, and not in the user's settings."""
 
 
 def build_stage(variant: Variant, stage: str, spec: Spec) -> Any:

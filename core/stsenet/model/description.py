@@ -68,6 +68,7 @@ def create_model(description: dict[str, Any], state: dict[str, Tensor]) -> AnyMo
     if description["format"] == 1:
         description = description | _derive_format_2_keys(spatial, windowing)
     if description["format"] <= 2:
+        windowing = windowing and replace(windowing, revision=1)
         description["postprocessor"] = {"alarm": description["alarm"]} if description["alarm"] else {}
     _check_consistency(description, windowing, spatial.shape[1])
     options = {key: description[key] for key in ("n_times", "target_mean", "target_scale")}

@@ -5,8 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from stsenet.data.checks.setup import check_epoching, check_setup
 from stsenet.data.signals.amplitude import check_amplitudes, measure_window_amplitudes
-from stsenet.data.windows.epochs import open_epochs, preprocess_array, read_epochs, validate_array
+from stsenet.data.windows.epochs import (
+    open_epochs,
+    read_array,
+    read_epochs,
+    refuse_bad_windows,
+    validate_array,
+)
 from stsenet.data.windows.windowing import Windowing
 
 MAX_CHECKED_WINDOWS = 512
@@ -50,12 +57,17 @@ class ModelInput:
                     "The model was fitted on arrays, which state neither channel names nor a unit, so it "
                     "cannot take Epochs. Pass an array with the same channels and unit, or fit on Epochs."
                 )
-            windows = read_epochs(recordings, self.windowing)
+            for recording in recordings:
+                check_setup(recording, self.windowing)
+            windows, deviations = read_epochs(recordings, self.windowing)
         else:
             windows = validate_array(source)
             if self.windowing:
                 self._check_shape(windows.shape, self.windowing)
-                windows = preprocess_array(windows, self.windowing)
+                check_epoching("The array", True, self.windowing)
+                windows, deviations = read_array(windows, self.windowing)
+        if self.windowing:
+            refuse_bad_windows(deviations, self.windowing)
         self.check_unit(windows[:: -(-len(windows) // MAX_CHECKED_WINDOWS)])
         return windows
 

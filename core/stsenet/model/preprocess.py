@@ -1,7 +1,4 @@
-"""Add the preprocessing steps of a study or a variant to a windowing."""
-
-from collections.abc import Sequence
-from dataclasses import replace
+"""Add the preprocessing steps of a variant to a windowing."""
 
 import torch
 
@@ -9,39 +6,15 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import instantiate_part
 from stsenet.model.frontend import FrontEnd
-from stsenet.registry.parts import Part
 from stsenet.registry.variants import Variant, resolve_steps
-
-
-def add_steps(windowing: Windowing, parts: Sequence[Part], *, causal: bool) -> Windowing:
-    """Append preprocessing steps to those of `windowing`.
-
-    Parameters
-    ----------
-    windowing : Windowing
-    parts : sequence of Part
-        The steps, in order. Without any, `windowing` is returned as it is.
-    causal : bool
-        Whether all steps must use only past samples.
-
-    Raises
-    ------
-    ValueError
-        If a step does not fit the channels or the rate.
-    """
-    if not parts:
-        return windowing
-    windowing, parts = replace(windowing, causal=causal), (*resolve_steps(windowing.preprocess), *parts)
-    channels = windowing.create_pipeline(windowing.sfreq, parts).channels
-    return replace(windowing, preprocess=tuple(part.to_dict() for part in parts), output_channels=channels)
 
 
 def add_variant_steps(windowing: Windowing, variant: Variant, *, causal: bool) -> Windowing:
     """Append the variant's `preprocess`, and then the steps that its spectral stage or model asks for.
 
-    The parameters and errors are those of `add_steps`.
+    `causal` and the errors are those of `Windowing.add_steps`.
     """
-    windowing = add_steps(windowing, variant.preprocess, causal=causal)
+    windowing = windowing.add_steps(variant.preprocess, causal=causal)
     with torch.random.fork_rng(devices=[]):
         if variant.model:
             spec = ModelSpec(windowing.output_channels, windowing.n_times, windowing.sfreq, n_outputs=2)
@@ -49,4 +22,4 @@ def add_variant_steps(windowing: Windowing, variant: Variant, *, causal: bool) -
         else:
             frontend = FrontEnd(variant, len(windowing.output_channels), windowing.sfreq)
             part, component = variant.parts["spectral"], frontend.spectral
-    return add_steps(windowing, resolve_steps(component.preprocess, part.location), causal=causal)
+    return windowing.add_steps(resolve_steps(component.preprocess, part.location), causal=causal)

@@ -19,6 +19,8 @@ class Objective(ABC):
     """A kind of target, with its loss. `labels` are the class names, if it has any."""
 
     labels: tuple[Any, ...] = ()
+    is_numeric: ClassVar[bool] = False
+    """Whether a label must be written as a number."""
     loss_description: ClassVar[str]
     target_dtype: ClassVar[type]
     module_output: ClassVar[str]
@@ -146,7 +148,7 @@ class Numbers(Objective):
     """A target is a number, and so is the one output."""
 
     target_dtype, module_output, predict_method = np.float64, "prediction", "predict"
-    loss_description = "the squared error"
+    is_numeric, loss_description = True, "the squared error"
 
     @classmethod
     def encode_labels(cls, labels: Sequence[Any]) -> tuple[Objective, np.ndarray]:

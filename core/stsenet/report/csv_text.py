@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 
 _FORMULA = re.compile(r"(?![-+]?\d+\.?\d*\Z) *[-=+@\t\r]")
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_NEEDS_QUOTES = re.compile(r'[",\t\r\n]')
 
 
-def encode_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
+def encode_csv(table: pd.DataFrame, *, header: bool = True, separator: str = ",") -> bytes:
     """Return UTF-8 CSV. Text that a spreadsheet would take for a formula gets an apostrophe in front.
 
     Each distinct value of a column is formatted once. For the millions of rows of ``predictions.csv``, that
     is about three times as fast as `pandas.DataFrame.to_csv`.
     """
-    lines = [",".join(map(_format_value, table.columns))] if header else []
-    lines += map(",".join, zip(*(_format_column(column) for _, column in table.items()), strict=True))
+    lines = [separator.join(map(_format_value, table.columns))] if header else []
+    lines += map(separator.join, zip(*(_format_column(column) for _, column in table.items()), strict=True))
     return "\n".join([*lines, ""]).encode(errors="surrogateescape")
 
 

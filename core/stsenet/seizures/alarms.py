@@ -38,6 +38,10 @@ class AlarmRule:
         """How long an alarm blocks the next, and a warning outlasts the last score above the threshold."""
         return 60 * (self.horizon_min + self.preictal_min)
 
+    def create_stream(self) -> "AlarmStream":
+        """Return the state for one clock."""
+        return AlarmStream(self)
+
 
 class Alarms(NamedTuple):
     """The state at the end of each window. Each field has the shape (windows,)."""
@@ -143,6 +147,14 @@ class AlarmStream:
             self.mark_warnings(times),
             mark_periods(times, *find_refractory_periods(alarms, self.rule)),
         )
+
+    def tabulate(self, end_times: np.ndarray, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        """Push (windows, 2) outputs, and return columns. NaN is a gap, through which a warning stays open."""
+        is_scored = ~np.isnan(outputs[:, 1])
+        alarms = self.push(end_times[is_scored], outputs[is_scored, 1])
+        score, alarm = np.full(len(end_times), np.nan), np.zeros(len(end_times), int)
+        score[is_scored], alarm[is_scored] = alarms.score, alarms.alarm
+        return {"score": score, "alarm": alarm, "warning": self.mark_warnings(end_times).astype(int)}
 
     def mark_warnings(self, times: np.ndarray) -> np.ndarray:
         """Return whether a warning is open at `times`, which follow the windows before the latest push."""

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from stsenet.seizures.alarms import AlarmRule
 from stsenet.seizures.interval import FoldTrainer, Intervals, Learner, Scorer
 from stsenet.seizures.labels import Labels
-from stsenet.splits.splitter import Fold
 
 
 class FittedFold(NamedTuple):
@@ -16,8 +17,8 @@ class FittedFold(NamedTuple):
     growth: list[list[float]]  # (1 + rounds that grew, training seizures): the intervals in minutes
 
 
-def fit_seizure_fold(learner: Learner, labels: Labels, fold: Fold, seed: int) -> FittedFold:
-    """Fit a model, its preictal interval and its threshold on `fold.train`.
+def fit_seizure_fold(learner: Learner, labels: Labels, train: np.ndarray, seed: int) -> FittedFold:
+    """Fit a model, its preictal interval and its threshold on the windows at `train`.
 
     Parameters
     ----------
@@ -25,12 +26,11 @@ def fit_seizure_fold(learner: Learner, labels: Labels, fold: Fold, seed: int) ->
         From window indices and their classes (1 for preictal) to a function that scores window indices.
         It is called at most ``2 * labels.protocol.max_rounds + 1`` times.
     labels : Labels
-    fold : Fold
-        From a `SeizureSplitter` or `create_training_fold`.
+    train : numpy.ndarray of int
     seed : int
         Decides the subsampling of the windows.
     """
-    protocol, trainer = labels.protocol, FoldTrainer(learner, labels, fold, seed)
+    protocol, trainer = labels.protocol, FoldTrainer(learner, labels, train, seed)
     history: list[Intervals] = [dict.fromkeys(trainer.seizures, float(protocol.shortest_min))]
     for _ in range(protocol.max_rounds):
         validation = trainer.cross_validate(history[-1])

@@ -1,49 +1,31 @@
-"""Split a patient's windows into training and test time.
+"""Split a patient's windows into training and test time, with a fold for each lead seizure."""
 
-A fold's attributes are ``held_out``, the (onset, end) of its test seizure, and ``train_seizures``.
-"""
-
-from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from stsenet.data.labels.seizures.timeline import Seizure
+from stsenet.interfaces.splitter import Fold, Splitter
 from stsenet.seizures.labels import Labels
-from stsenet.seizures.protocol import Protocol
-from stsenet.splits.splitter import Fold, Splitter
 
 MIN_INTERICTAL_HOURS = 1.0  # to train on, in each fold
 INTERICTAL_HINT = "Lower prediction.interictal_distance_min, or add recordings."
 
 
-@dataclass(frozen=True)
 class SeizureSplitter(Splitter):
-    """Makes a fold for each lead seizure that can be tested.
+    """Makes a fold for each lead seizure that can be tested. `labels` describe the rows of the table."""
 
-    The metadata needs the column ``time``: when each window starts, in seconds on the clock of `seizures`.
-    """
-
-    seizures: Sequence[Seizure]
-    window_s: float
-    protocol: Protocol
-
-    def split(self, metadata: pd.DataFrame) -> list[Fold]:
-        labels = Labels(self.seizures, metadata["time"].to_numpy(), self.window_s, self.protocol)
-        _check_data(labels, seizure_count=2)
-        return self._create_folds(labels)
-
-    @abstractmethod
-    def _create_folds(self, labels: Labels) -> list[Fold]: ...
+    def __init__(self, labels: Labels) -> None:
+        check_data(labels, seizure_count=2)
+        self.labels = labels
 
 
 class LeaveOneSeizureOutSplitter(SeizureSplitter):
     """Tests on one seizure and one contiguous share of the interictal time, and trains on the rest."""
 
-    def _create_folds(self, labels: Labels) -> list[Fold]:
+    def split(self, table: pd.DataFrame, fold_count: int | None) -> list[Fold]:
+        labels = self.labels
         all_windows = np.arange(len(labels.starts))
         shares = np.array_split(labels.interictal, len(labels.usable_leads))
         folds = [
@@ -61,7 +43,8 @@ class LeaveOneSeizureOutSplitter(SeizureSplitter):
 class ChronologicalSplitter(SeizureSplitter):
     """Trains up to a seizure, and tests from there to the next one. The last fold tests to the end."""
 
-    def _create_folds(self, labels: Labels) -> list[Fold]:
+    def split(self, table: pd.DataFrame, fold_count: int | None) -> list[Fold]:
+        labels = self.labels
         folds, leads = [], labels.usable_leads
         for previous, lead in pairwise(leads):
             stop = np.inf if lead == leads[-1] else lead.onset
@@ -83,21 +66,8 @@ SPLITTERS: dict[str, type[SeizureSplitter]] = {
 }
 
 
-def make_folds(
-    seizures: Sequence[Seizure], times: np.ndarray, window_s: float, protocol: Protocol
-) -> list[Fold]:
-    """Split with the splitter that `protocol.folds` names. The parameters are those of `Labels`."""
-    return SPLITTERS[protocol.folds](seizures, window_s, protocol).split(pd.DataFrame({"time": times}))
-
-
-def create_training_fold(labels: Labels) -> Fold:
-    """Return the fold that trains on all windows, and has no test time."""
-    _check_data(labels, seizure_count=1)
-    train_seizures = [list(lead) for lead in labels.usable_leads]
-    return Fold(np.arange(len(labels.starts)), np.arange(0), {"train_seizures": train_seizures})
-
-
-def _check_data(labels: Labels, seizure_count: int) -> None:
+def check_data(labels: Labels, seizure_count: int) -> None:
+    """Refuse a patient with under `seizure_count` usable lead seizures, or too little interictal time."""
     if len(labels.usable_leads) < seizure_count:
         raise ValueError(
             f"Too few seizures: {len(labels.usable_leads)} of {len(labels.leads)} lead seizures have "
@@ -114,16 +84,9 @@ def _check_data(labels: Labels, seizure_count: int) -> None:
 def _create_fold(labels: Labels, lead: Seizure, share: np.ndarray, available: np.ndarray) -> Fold:
     test = np.union1d(labels.select_preseizure(lead), share)
     train = labels.select_distant(available, test)
-    is_train = np.bincount(train, minlength=len(labels.starts)) > 0
-    train_seizures = [
-        list(other)
-        for other in labels.usable_leads
-        if is_train[labels.select_preictal(other, labels.protocol.shortest_min)].any()
-    ]
-    if not train_seizures:
+    if not labels.find_leads(train):
         raise ValueError("The margin leaves a fold no seizure to train on. Lower prediction.margin_min.")
-    attributes = {"held_out": list(lead), "train_seizures": train_seizures}
-    return Fold(train.astype(np.int32), test.astype(np.int32), attributes)
+    return Fold(train.astype(np.int32), test.astype(np.int32))
 
 
 def _sum_interictal_hours(labels: Labels, windows: np.ndarray) -> float:

@@ -10,7 +10,6 @@ import numpy as np
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.seizures.alarms import AlarmRule, compute_scores
 from stsenet.seizures.labels import Labels
-from stsenet.splits.splitter import Fold
 
 Scorer = Callable[[np.ndarray], np.ndarray]  # window indices -> probability of preictal
 Learner = Callable[[np.ndarray, np.ndarray], Scorer]  # (window indices, 0/1 labels) -> a fitted model
@@ -24,10 +23,10 @@ INTERICTAL_QUANTILE = 0.95  # of the interictal blocks; a preictal block must ex
 class FoldTrainer:
     """Fits and validates models on a fold's training windows, and reads no other window."""
 
-    def __init__(self, learner: Learner, labels: Labels, fold: Fold, seed: int) -> None:
+    def __init__(self, learner: Learner, labels: Labels, train: np.ndarray, seed: int) -> None:
         self.learner, self.labels, self.protocol = learner, labels, labels.protocol
-        self.seizures = [Seizure(*seizure) for seizure in fold.attributes["train_seizures"]]
-        self._is_train = np.bincount(fold.train, minlength=len(labels.starts)) > 0
+        self.seizures = labels.find_leads(train)
+        self._is_train = np.bincount(train, minlength=len(labels.starts)) > 0
         self.interictal = labels.interictal[self._is_train[labels.interictal]]
         self._rng = np.random.default_rng(seed)
         # Validation skips windows that overlap, which cost as much as others and add little.

@@ -91,6 +91,11 @@ class Labels:
         start = max(horizon - 60 * far_min, self._find_postictal_end(lead))
         return self.select_between(start, horizon - 60 * near_min)
 
+    def find_leads(self, windows: np.ndarray) -> list[Seizure]:
+        """Return the usable lead seizures of which `windows` hold some preictal time."""
+        is_member, minutes = np.bincount(windows, minlength=len(self.starts)) > 0, self.protocol.shortest_min
+        return [lead for lead in self.usable_leads if is_member[self.select_preictal(lead, minutes)].any()]
+
     def select_preseizure(self, lead: Seizure) -> np.ndarray:
         """Return the windows from the end of interictal time to the onset, which hold any interval."""
         start = max(lead.onset - self._preseizure_s, self._find_postictal_end(lead))

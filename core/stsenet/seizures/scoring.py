@@ -17,9 +17,8 @@ from stsenet.seizures.alarms import (
     mark_periods,
 )
 from stsenet.seizures.controls import Controls, select_controls
-from stsenet.seizures.fitting import FittedFold
+from stsenet.seizures.interval import Scorer
 from stsenet.seizures.labels import Labels
-from stsenet.splits.splitter import Fold
 
 
 class FoldPredictions(NamedTuple):
@@ -33,15 +32,17 @@ class FoldPredictions(NamedTuple):
     control_probabilities: np.ndarray
 
 
-def predict_seizure_fold(fitted: FittedFold, labels: Labels, fold: Fold) -> FoldPredictions:
-    """Predict all of a fold's test windows and control windows, each once."""
-    seizure = Seizure(*fold.attributes["held_out"])
-    controls = select_controls(labels, seizure, fitted.rule)
-    indices = np.union1d(fold.test, controls.indices)
-    probabilities = fitted.scorer(indices).astype(np.float32)
+def predict_seizure_fold(
+    scorer: Scorer, rule: AlarmRule, labels: Labels, windows: np.ndarray
+) -> FoldPredictions:
+    """Predict all of a fold's test `windows` and its control windows, each once."""
+    [seizure] = labels.find_leads(windows)
+    controls = select_controls(labels, seizure, rule)
+    indices = np.union1d(windows, controls.indices)
+    probabilities = scorer(indices).astype(np.float32)
     check_probabilities(probabilities)
-    test, control = (probabilities[indices.searchsorted(part)] for part in (fold.test, controls.indices))
-    return FoldPredictions(seizure, fitted.rule, fold.test, test, controls, control)
+    test, control = (probabilities[indices.searchsorted(part)] for part in (windows, controls.indices))
+    return FoldPredictions(seizure, rule, windows, test, controls, control)
 
 
 class FoldScorer:

@@ -1,1 +1,1 @@
-"""Splitters turn a metadata table into folds of window indices."""
+"""What a study does with any splitter's folds: it checks them, adds a margin, and relates them."""

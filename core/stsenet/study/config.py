@@ -8,15 +8,18 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from stsenet.data.ingestion import Labeler
 from stsenet.errors import collect_errors
 from stsenet.registry.discovery import BUILT_IN, get_registry
-from stsenet.registry.parts import Part
+from stsenet.registry.parts import Part, resolve_part, resolve_part_list
 from stsenet.registry.schema import STRICT, validate_settings
 from stsenet.registry.variants import Variant, resolve_steps, resolve_variant
 from stsenet.registry.yamlfile import LocatedDict, get_location, update_mapping
 from stsenet.study.grid import MAX_VARIANTS, VariantConfig, expand_grid
 from stsenet.study.study_file import StudyLike, read_study_file
+from stsenet.tasks.catalogue import get_task, validate_task_settings
 from stsenet.tasks.task import Task
+from stsenet.training.postprocessor import Postprocessor
 
 
 class ComparisonSettings(BaseModel):
@@ -35,11 +38,12 @@ class StudyConfig:
     Attributes
     ----------
     task : Task
-        With its settings.
+    settings : TaskSettings
+        The keys of the task.
     data_path : pathlib.Path
         The table or directory of the recordings.
-    preprocess : tuple of Part
-        The steps that all variants and references share.
+    preprocess, metrics : tuple of Part
+        The steps that all variants and references share, and the further scores.
     variants : tuple of VariantConfig
         With the grid expanded. The first is the baseline.
     comparison : dict
@@ -48,15 +52,27 @@ class StudyConfig:
         Whether `variants` are only some of those that `comparison` defines.
     """
 
-    task: Task[Any]
+    task: Task
+    settings: Any
     data_path: Path
     preprocess: tuple[Part, ...]
+    metrics: tuple[Part, ...]
     variants: tuple[VariantConfig, ...]
     comparison: dict[str, Any]
     is_selection: bool
 
+    @property
+    def labeler(self) -> Labeler:
+        return self.task.labeler(self.settings, self.task.objective)
 
-def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) -> StudyConfig:
+    @property
+    def postprocessor(self) -> Postprocessor:
+        return self.task.postprocessor(self.settings)
+
+
+def load_study(
+    source: StudyLike, overrides: Mapping[str, Any] | None = None, *, default_variants: bool = True
+) -> StudyConfig:
     """Validate a study, and report all its errors at once.
 
     Parameters
@@ -66,28 +82,37 @@ def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) ->
     overrides : mapping, optional
         Values that replace the study's, under keys such as ``"train.epochs"``. ``"variants"`` selects
         among the study's own variants first, and then among the registered ones.
+    default_variants : bool
+        Whether a study without variants gets the default ones, which import torch.
     """
     overrides = dict(overrides or {})
     selection = overrides.pop("variants", None)
     study = read_study_file(source, overrides)
     content = study.content
-    task, steps, (variants, grid) = collect_errors(
-        study.create_task,
+    has_variants = default_variants or content.keys() & {"variants", "grid"}
+    settings, _, steps, (variants, grid) = collect_errors(
+        lambda: validate_task_settings(content, study.location),
+        lambda: (
+            content.get("split")
+            and resolve_part("splitter", content["split"], get_location(content, "split"))
+        ),
         lambda: resolve_steps(content.get("preprocess", []), get_location(content, "preprocess")),
-        lambda: _resolve_comparison(content, study.directory),
+        lambda: _resolve_comparison(content, study.directory) if has_variants else ([], {}),
     )
-    configs = expand_grid([VariantConfig(variant, task.settings.train, steps) for variant in variants], grid)
+    task = get_task(content)
+    metrics = resolve_part_list("metric", content.get("metrics", []), get_location(content, "metrics"))
+    configs = expand_grid([VariantConfig(variant, settings.train, steps) for variant in variants], grid)
     if selection:
-        own = {config.name: config for config in configs} if content.get("variants") or grid else {}
+        defined = {config.name: config for config in configs} if content.get("variants") or grid else {}
         configs = [
-            own.get(str(item)) or VariantConfig(resolve_variant(item), task.settings.train, steps)
+            defined.get(str(item)) or VariantConfig(resolve_variant(item), settings.train, steps)
             for item in (selection if isinstance(selection, list | tuple) else [selection])
         ]
         if any(config.grid_base for config in configs):  # a point exists only through the study's grid
-            variants += [config.variant for config in configs if config.name not in own]
+            variants += [config.variant for config in configs if config.name not in defined]
         else:
             variants, grid = [config.variant for config in configs], {}
-    names = {reference.name for reference in task.list_references()}
+    names = {reference.name for reference in task.references}
     for config in configs:
         if config.name in names:
             raise ValueError(
@@ -100,7 +125,9 @@ def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None) ->
         "grid": grid,
     }
     is_selection = bool(selection and grid)
-    return StudyConfig(task, study.get_data_path(task), steps, tuple(configs), comparison, is_selection)
+    # The path may have been written on another operating system.
+    data_path = study.directory / Path(settings.data.path.replace("\\", "/")).expanduser()
+    return StudyConfig(task, settings, data_path, steps, metrics, tuple(configs), comparison, is_selection)
 
 
 def _resolve_comparison(study: LocatedDict, base_directory: Path) -> tuple[list[Variant], LocatedDict]:

@@ -21,11 +21,13 @@ LAYOUT = (
 
 def estimate_study(plan: StudyPlan, pending: Sequence[Run], executor: Executor) -> pd.DataFrame:
     """Return a row for each variant. `estimated_seconds` is the sum over its remaining runs."""
-    dataset_plans, rows = {dataset.name: dataset for dataset, _ in plan.datasets}, []
-    for row in (row for row in plan.rows if not row.is_reference):
-        estimator: Any = row.estimator
+    dataset_plans, rows = {dataset.plan.name: dataset.plan for dataset in plan.datasets}, []
+    estimator: Any
+    for estimator in plan.estimators[: len(plan.config.variants)]:
         runs = [run for run in pending if run.estimator is estimator]
-        workloads = [run.task.count_workload(dataset_plans[run.dataset_name], run.fold) for run in runs]
+        workloads = [
+            run.postprocessor.count_workload(dataset_plans[run.dataset_name], run.fold) for run in runs
+        ]
         parameter_count, seconds = None, 0.0
         if runs:
             dataset, batch_size = runs[0].dataset, min(estimator.settings.batch_size, workloads[0][0])

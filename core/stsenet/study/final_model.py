@@ -5,21 +5,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stsenet.data.checks.agreement import check_references
+import numpy as np
+
+from stsenet.data.ingestion import Cohort
+from stsenet.data.listing import ExclusionLog, log_exclusions
 from stsenet.data.signals.channels import normalize_channel_name
-from stsenet.data.windows.store import write_dataset
 from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.files import PathLike, check_output_path
-from stsenet.model.preprocess import add_variant_steps
+from stsenet.interfaces.splitter import Fold
 from stsenet.model.saving import DESCRIPTION, open_model, save
 from stsenet.model.trained import TrainedModel
 from stsenet.progress import show_log, show_progress
 from stsenet.study.config import StudyConfig, load_study
 from stsenet.study.output_directory import open_output_directory
+from stsenet.study.planner import finish_folds, plan_windows, read_datasets
 from stsenet.study.study_file import StudyLike
 from stsenet.training.estimator import FitContext
-from stsenet.training.variant_estimator import create_estimator
+from stsenet.training.fit import fit_model
 
 
 def train(
@@ -35,7 +38,7 @@ def train(
 ) -> TrainedModel:
     """Fit a study's first variant on all its data, with its first seed.
 
-    Rows whose ``split`` is ``test`` are not trained on.
+    Rows whose ``split`` is ``test`` are never trained on, whatever the study's `split` is.
 
     Parameters
     ----------
@@ -68,41 +71,53 @@ def train(
     elif freeze:
         raise ValueError("Freezing stages needs a trained model. Give one with --from (initial_model).")
 
-    task, first = config.task, config.variants[0]
     with show_log(progress), open_output_directory(None) as cache_directory:
-        plan, _ = split_dataset = task.plan_training(config.data_path)
+        first, cohort = config.variants[0], _read_cohort(config)
         if initial_model is None:
-            variant = first.merge_steps()
-            windowing = add_variant_steps(plan.windowing, variant, causal=task.requires_causal_filters)
+            windowing = first.add_steps(cohort.windowing, causal=config.task.requires_causal_filters)
         else:
-            variant = initial_model.variant
-            windowing = replace(
-                initial_model.windowing, window_s=plan.windowing.window_s, step_s=plan.windowing.step_s
-            )
-        check_references((recording for recording, _ in plan.sources), windowing)
-        _, [fold] = task.apply_filter_margin(split_dataset, windowing.reach_s)
-        estimator = create_estimator(
-            variant,
-            first.training,
-            ica=task.settings.data.ica,
-            initial_model=initial_model,
-            frozen_stages=[freeze] if isinstance(freeze, str) else freeze,
+            first = replace(first, variant=initial_model.variant, study_steps=())
+            placement = {
+                key: getattr(cohort.windowing, key) for key in ("window_s", "step_s", "events", "tmin_s")
+            }
+            windowing = replace(initial_model.windowing, **placement)
+        stages = [freeze] if isinstance(freeze, str) else freeze
+        estimator = first.create_estimator(
+            config.settings.data.ica, initial_model=initial_model, frozen_stages=stages
         )
-        estimator.check_fit(windowing, plan.objective)
-        with show_progress("Reading recordings", len(plan.metadata), progress) as update:
-            dataset = write_dataset(plan, windowing, cache_directory, lambda count: update(advance=count))
-        with show_progress(f"Training {variant.name}", 1, progress) as update:
-            context = FitContext(task.settings.seeds[0], device, lambda fraction: update(completed=fraction))
-            predictor = task.fit_fold(estimator, dataset, fold, context)
-        if predictor.model is None:
-            raise ValueError(
-                f"{variant.name} is a scikit-learn estimator, which cannot be saved without its code. "
-                "Compare it with `stsenet ablate`, or fit it with stsenet.Classifier."
+
+        plan, windowings = plan_windows(config, cohort, [windowing])
+        is_test = (plan.metadata.split == "test").to_numpy()
+        for path in plan.metadata.path[is_test].unique():
+            cohort.log.add(Path(path).name, "its split is test")
+        log_exclusions(cohort.log.list_exclusions())
+        split = finish_folds(
+            config, plan, [Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))], windowings
+        )
+        estimator.check_fit(windowings[0], plan.objective)
+        [dataset], rows = read_datasets([split], cache_directory, progress).values(), split.folds[0].train
+
+        with show_progress(f"Training {first.name}", 1, progress) as update:
+            context = FitContext(
+                config.settings.seeds[0], device, lambda fraction: update(completed=fraction)
             )
-        predictor.predict(dataset, fold.train[:1])  # raises if the model has diverged
+            predictor = fit_model(estimator, config.postprocessor, dataset, rows, context).predictor
+        predictor.predict(dataset, rows[:1])  # raises if the model has diverged
     if out is not None:
         save(predictor.model, out, overwrite=overwrite)
     return predictor.model
+
+
+def _read_cohort(config: StudyConfig) -> Cohort:
+    log = ExclusionLog()
+    cohorts = config.labeler.read_cohorts(config.data_path, log)
+    names = [*(cohort.name for cohort in cohorts), *(item for item, _ in log.list_exclusions())]
+    if len(names) > 1:
+        raise ValueError(
+            f"This model is trained for one patient, and {config.data_path} holds {len(names)}. "
+            f"Choose one, as in `patients: [{names[0]}]` under `data`."
+        )
+    return cohorts[0]
 
 
 def _get_model_settings(model: Any, config: StudyConfig, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,7 +128,7 @@ def _get_model_settings(model: Any, config: StudyConfig, overrides: Mapping[str,
             "This model does not state its channels and windows, so it cannot be fine-tuned on recordings. "
             "Start from one that `stsenet train` wrote."
         )
-    data, steps = config.task.settings.data, [step.to_dict() for step in config.preprocess]
+    data, steps = config.settings.data, [step.to_dict() for step in config.preprocess]
     conflicts = {
         "--variant": bool(overrides.get("variants")),
         "data.sfreq": data.sfreq not in (None, windowing.sfreq),

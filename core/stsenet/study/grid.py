@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
+from stsenet.data.windows.windowing import Windowing
 from stsenet.errors import suggest_choice
 from stsenet.plugin import STAGES
 from stsenet.registry.discovery import get_short_name
@@ -14,6 +15,7 @@ from stsenet.registry.parts import Part, resolve_part
 from stsenet.registry.schema import validate_settings
 from stsenet.registry.variants import Variant, resolve_steps, resolve_variant
 from stsenet.registry.yamlfile import get_location
+from stsenet.training.estimator import Estimator
 from stsenet.training.settings import TrainingSettings
 
 MAX_VARIANTS = 1000
@@ -39,6 +41,23 @@ class VariantConfig:
     def merge_steps(self) -> Variant:
         """Return the variant with the study's steps in front of its own."""
         return replace(self.variant, preprocess=(*self.study_steps, *self.variant.preprocess))
+
+    def list_declared(self, attribute: str) -> tuple[str, ...]:
+        """Return the `libraries` or the `citations` that the components declare."""
+        factories = (part.factory for part in self.merge_steps().list_components())
+        return tuple(item for factory in factories for item in getattr(factory, attribute, ()))
+
+    def add_steps(self, windowing: Windowing, *, causal: bool) -> Windowing:
+        """Append the study's steps, the variant's, and those that its components ask for."""
+        from stsenet.model.preprocess import add_variant_steps  # `inspect` on a table needs no torch
+
+        return add_variant_steps(windowing, self.merge_steps(), causal=causal)
+
+    def create_estimator(self, ica: bool, **fine_tuning: Any) -> Estimator:
+        """Return the estimator that trains the variant, with the options of `create_estimator`."""
+        from stsenet.training.variant_estimator import create_estimator
+
+        return create_estimator(self.merge_steps(), self.training, ica=ica, **fine_tuning)
 
     def serialize(self) -> str:
         """Return text that is equal for two configurations if they differ in their names alone."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from stsenet.data.io.readers import is_recording, open_recording
 from stsenet.data.labels.entries import is_recordings_table
+from stsenet.data.listing import ExclusionLog
 from stsenet.data.overview import describe_recording
 from stsenet.files import PathLike
 
@@ -28,14 +29,36 @@ def inspect(
     Returns
     -------
     dict
-        JSON data: channels kept and dropped, rates, gaps, annotations, and windows by class and subject.
+        JSON data: channels kept and dropped, rates, gaps, annotations, windows by class and subject,
+        and under ``problems`` what a study would refuse.
     """
     path = Path(path)
     if is_recording(path) and not is_recordings_table(path):
         return describe_recording(open_recording(path, sfreq=sfreq, unit=unit))
-    from stsenet.study.study_file import read_study_file  # a single recording needs none of the tasks
-
     overrides = {"data.window_s": window_s, "data.unit": unit}
-    study = read_study_file(path, {key: value for key, value in overrides.items() if value is not None})
-    task = study.create_task()
-    return task.inspect_data(study.get_data_path(task))
+    return _inspect_study(path, {key: value for key, value in overrides.items() if value is not None})
+
+
+def _inspect_study(path: Path, overrides: dict[str, Any]) -> dict[str, Any]:
+    """Take the steps of `plan_study`, and keep each refusal as a problem."""
+    # A single recording needs none of these.
+    from stsenet.data.ingestion import Outcome, tabulate_windows
+    from stsenet.study import planner
+    from stsenet.study.config import load_study
+
+    config, log, outcomes = load_study(path, overrides, default_variants=False), ExclusionLog(), []
+    estimators = planner.create_estimators(config)
+    for cohort in config.labeler.read_cohorts(config.data_path, log):
+        outcome = Outcome(cohort, tabulate_windows(cohort))
+        try:
+            plan, windowings = planner.plan_windows(
+                config, cohort, planner.add_steps(config, estimators, cohort.windowing)
+            )
+            outcome.table = plan.metadata
+            dataset = planner.split_dataset(config, plan, windowings)
+            planner.check_estimators(estimators, [dataset])
+            outcome.fold_count = len(dataset.folds)
+        except ValueError as error:
+            outcome.problem = str(error)
+        outcomes.append(outcome)
+    return config.labeler.describe(outcomes, log)

@@ -1,8 +1,7 @@
 """The manifest: all that a report needs beside the stored runs, so that the recordings may be gone."""
 
-import platform
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,13 @@ import pandas as pd
 
 from stsenet.data.windows.plan import DatasetPlan
 from stsenet.metrics.records import DatasetRecord, RunRecord, StudyRecord
-from stsenet.registry.discovery import get_registry
+from stsenet.registry.discovery import BUILT_IN
+from stsenet.registry.parts import resolve_part
 from stsenet.study.archive import encode_archive, read_archive
 from stsenet.study.output_directory import FORMAT, MANIFEST, RUNS
 from stsenet.study.planner import StudyPlan
 from stsenet.study.run import Run
 from stsenet.study.run_store import RunStore
-
-LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "PyWavelets")
 
 
 def encode_manifest(plan: StudyPlan, runs: Sequence[Run], errors: Mapping[str, str]) -> bytes:
@@ -30,29 +28,22 @@ def encode_manifest(plan: StudyPlan, runs: Sequence[Run], errors: Mapping[str, s
     for point in (variant for variant in config.variants if variant.grid_base):
         grids.setdefault(point.grid_base, [point.grid_base] * (point.grid_base in names)).append(point.name)
     datasets = {}
-    for index, (dataset, _) in enumerate(plan.datasets):
+    for index, (dataset, _, _) in enumerate(plan.datasets):
         datasets[dataset.name], columns = _encode_dataset(dataset)
         arrays |= {f"{index}/{column}": values for column, values in columns.items()}
-    variants = [variant.merge_steps() for variant in config.variants]
-    factories = [part.factory for variant in variants for part in variant.list_components()]
     document = {
         "format": FORMAT,
-        "settings": {
-            "task": config.task.name,
-            **config.task.fill_settings(plan.datasets),
-            **config.comparison,
-        },
+        "settings": _fill_settings(plan),
         "variants": names,
-        "references": [row.estimator.name for row in plan.rows if row.is_reference],
+        "references": [reference.name for reference in config.task.references],
         "datasets": datasets,
         "runs": [_encode_run(run, errors.get(run.key, "")) for run in runs],
         "grids": grids,
         "is_selection": config.is_selection,
         "exclusions": plan.exclusions,
-        "versions": _get_versions(
-            [name for factory in factories for name in getattr(factory, "libraries", ())]
+        "citations": sorted(
+            {text for variant in config.variants for text in variant.list_declared("citations")}
         ),
-        "citations": sorted({text for factory in factories for text in getattr(factory, "citations", ())}),
     }
     return encode_archive(document, arrays)
 
@@ -61,7 +52,8 @@ def load_record(manifest: bytes, directory: Path) -> StudyRecord:
     """Decode a manifest, and read the predictions of its runs from the study's directory."""
     document, arrays = read_archive(directory / MANIFEST, FORMAT, manifest)
     store = RunStore(directory / RUNS)
-    del document["format"]
+    if document.pop("format") == 2:
+        _migrate_format_2(document)
     for index, (name, dataset) in enumerate(document["datasets"].items()):
         columns = {
             column: arrays[f"{index}/{column}"]
@@ -73,6 +65,8 @@ def load_record(manifest: bytes, directory: Path) -> StudyRecord:
     for index, run in enumerate(document["runs"]):
         key, removals = run.pop("key"), run.pop("removals")
         document["runs"][index] = RunRecord(**run, result=None if run["error"] else store.load(key, removals))
+    if "versions" not in document:  # format 2 states those that were installed when it was written
+        document["versions"] = _merge_versions(document["runs"])
     return StudyRecord(**document)
 
 
@@ -106,7 +100,33 @@ def _encode_run(run: Run, error: str) -> dict[str, Any]:
     }
 
 
-def _get_versions(component_libraries: Sequence[str]) -> dict[str, str]:
-    versions = {plugin.distribution: plugin.version for plugin in get_registry().plugins if not plugin.error}
-    versions |= {name: version(name) for name in (*LIBRARIES, *component_libraries)}
-    return versions | {"Python": platform.python_version()}
+def _fill_settings(plan: StudyPlan) -> dict[str, Any]:
+    """Return the study as JSON data, with the defaults that follow from the data of a single cohort."""
+    config, dataset = plan.config, plan.datasets[0].plan
+    settings = config.settings.model_dump(mode="json") | dataset.attributes["split_settings"]
+    if not dataset.name:
+        windowing, data = dataset.windowing, settings["data"]
+        data |= {"sfreq": windowing.sfreq, "channels": list(windowing.channels)}
+        data |= {} if data.get("events") else {"step_s": windowing.step_s}
+    metrics = [part.to_dict() for part in config.metrics]
+    return {"task": config.task.name, **settings, "metrics": metrics, **config.comparison}
+
+
+def _merge_versions(runs: Sequence[RunRecord]) -> dict[str, str]:
+    """Name every version of each library that computed one of the runs."""
+    versions: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for run in runs:
+        for name, version in run.result.details["versions"].items() if run.result else ():
+            versions[name][version] = None
+    return {name: " and ".join(found) for name, found in versions.items()}
+
+
+def _migrate_format_2(document: dict[str, Any]) -> None:
+    """Format 2 had only built-in splitters, and did not store how their folds relate."""
+    if name := document["settings"].get("split"):
+        description = resolve_part("splitter", f"{BUILT_IN}:{name}").factory.description
+        has_folds = len({run["fold"] for run in document["runs"]}) > 1
+        document["datasets"][""]["attributes"] |= {
+            "has_overlap": has_folds and name in ("cross-subject", "predefined"),
+            "split_description": description.format(fold_count=document["settings"]["folds"]),
+        }

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from stsenet.files import PathLike, check_output_path, remove_temporary_files, write_atomically
 
 logger = logging.getLogger(__name__)
-FORMAT = 2
+FORMAT = 3
 MARKER, MANIFEST = "stsenet.json", "study.npz"
 RUNS, CACHE, EARLIER, FIGURES = "runs", "windows.tmp", "earlier", "figures"
 RESERVED_NAMES = (

@@ -1,112 +1,182 @@
 """Turn a study into its datasets, folds and runs. Whatever cannot work is refused before any training."""
 
-import logging
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from stsenet.data.checks.agreement import check_references
+import numpy as np
+
+from stsenet.data.checks.setup import check_setup_confounds, record_setup
+from stsenet.data.ingestion import Cohort, plan_dataset
+from stsenet.data.listing import ExclusionLog, log_exclusions
+from stsenet.data.signals.recording import Exclusion
 from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.plan import DatasetPlan
 from stsenet.data.windows.store import write_dataset
 from stsenet.data.windows.windowing import Windowing
-from stsenet.model.assembly import ComponentError
-from stsenet.model.preprocess import add_steps, add_variant_steps
+from stsenet.errors import ComponentError
+from stsenet.interfaces.splitter import Fold
 from stsenet.progress import show_progress
+from stsenet.splits.checks import check_folds, check_training_targets
+from stsenet.splits.margin import compute_margin, remove_neighbours
+from stsenet.splits.relations import relate_folds
 from stsenet.study.config import StudyConfig
 from stsenet.study.run import Run
-from stsenet.tasks.task import Exclusions, SplitDataset
 from stsenet.training.estimator import Estimator
-from stsenet.training.variant_estimator import create_estimator
+from stsenet.training.fit import assign_groups
+from stsenet.training.permutation import list_removals
+from stsenet.training.validation import split_validation_groups
 
-logger = logging.getLogger(__name__)
-MAX_LOGGED_EXCLUSIONS = 10
 
+class SplitDataset(NamedTuple):
+    """A dataset with its folds, and the windowing of each of the study's estimators."""
 
-class Row(NamedTuple):
-    """A row of the comparison, with its windowing for each of the study's datasets."""
-
-    estimator: Estimator
+    plan: DatasetPlan
+    folds: list[Fold]
     windowings: list[Windowing]
-    is_reference: bool
 
 
 @dataclass(frozen=True)
 class StudyPlan:
-    """All that follows from the study file and the recordings' headers."""
+    """All that follows from the study file and the recordings. `estimators` ends with the references."""
 
     config: StudyConfig
+    estimators: list[Estimator]
     datasets: list[SplitDataset]
-    exclusions: Exclusions
-    rows: list[Row]
+    exclusions: list[Exclusion]
 
 
-Datasets = dict[tuple[int, Windowing], WindowDataset]
-"""By index into `StudyPlan.datasets`, and by preprocessing. Rows with equal preprocessing share one."""
+Datasets = dict[tuple[str, Windowing], WindowDataset]
+"""By name and by preprocessing. Estimators with equal preprocessing share one."""
 
 
 def plan_study(config: StudyConfig) -> StudyPlan:
-    """Read the headers, make the folds, and check that every variant fits the data."""
-    task, causal = config.task, config.task.requires_causal_filters
-    datasets, exclusions = task.plan_study(config.data_path)
-    for what, why in exclusions[:MAX_LOGGED_EXCLUSIONS]:
-        logger.info("Left out: %s: %s", what, why)
-    if len(exclusions) > MAX_LOGGED_EXCLUSIONS:
-        logger.info("The report lists %d more exclusions.", len(exclusions) - MAX_LOGGED_EXCLUSIONS)
-    bases = [plan.windowing for plan, _ in datasets]
-    distinct_bases, rows = list(dict.fromkeys(bases)), []
-    for variant_config in config.variants:
-        variant = variant_config.merge_steps()
-        estimator = create_estimator(variant, variant_config.training, ica=task.settings.data.ica)
-        windowings = {base: add_steps(base, variant.preprocess, causal=causal) for base in distinct_bases}
+    """Find the windows, make the folds, and check that every variant fits the data."""
+    estimators, log, datasets = create_estimators(config), ExclusionLog(), []
+    cohorts = config.labeler.read_cohorts(config.data_path, log)
+    exclusions = log.list_exclusions()
+    for cohort in cohorts:
+        windowings = add_steps(config, estimators, cohort.windowing)
+        try:
+            datasets.append(split_dataset(config, *plan_windows(config, cohort, windowings)))
+        except ValueError as error:
+            if not cohort.name:
+                raise
+            exclusions.append(Exclusion(cohort.name, str(error)))
+        else:
+            exclusions += cohort.log.list_exclusions(prefix=cohort.name)
+    if not datasets:
+        raise ValueError("\n".join(map(": ".join, exclusions)))
+    log_exclusions(exclusions)
+    check_estimators(estimators, datasets)
+    return StudyPlan(config, estimators, datasets, exclusions)
+
+
+def create_estimators(config: StudyConfig) -> list[Estimator]:
+    """Return the estimator of each variant, and then the task's references."""
+    return [
+        *(variant.create_estimator(config.settings.data.ica) for variant in config.variants),
+        *config.task.references,
+    ]
+
+
+def add_steps(config: StudyConfig, estimators: Sequence[Estimator], windowing: Windowing) -> list[Windowing]:
+    """Return each estimator's windowing: with the study's steps, and then any of its own."""
+    shared = windowing.add_steps(config.preprocess, causal=config.task.requires_causal_filters)
+    windowings = [shared] * len(estimators)
+    for index, variant in enumerate(config.variants):
         with suppress(ComponentError):  # a fault in a component's code fails its runs, and the others go on
-            windowings = {base: add_variant_steps(base, variant, causal=causal) for base in windowings}
-            for windowing in windowings.values():
+            windowings[index] = variant.add_steps(windowing, causal=config.task.requires_causal_filters)
+    return windowings
+
+
+def plan_windows(
+    config: StudyConfig, cohort: Cohort, windowings: Sequence[Windowing]
+) -> tuple[DatasetPlan, list[Windowing]]:
+    """Return a cohort's usable windows, and `windowings` with what a model must know of its recordings."""
+    recorded = {windowing: record_setup(cohort.recordings, windowing) for windowing in windowings}
+    plan = plan_dataset(cohort, config.labeler, max(windowings, key=lambda windowing: windowing.context_s))
+    quality = {name: getattr(plan.windowing, name) for name in ("min_deviation", "constant_channels")}
+    return plan, [replace(recorded[windowing], **quality) for windowing in windowings]
+
+
+def split_dataset(config: StudyConfig, plan: DatasetPlan, windowings: list[Windowing]) -> SplitDataset:
+    """Make the folds of the study's splitter, and record in the attributes how they were made and relate."""
+    reach_s = max(windowing.reach_s for windowing in windowings)
+    splitter, fold_count, settings = config.task.choose_splitter(config.settings, plan, reach_s)
+    folds = splitter.split(plan.metadata.copy(), fold_count)
+    check_folds(folds, len(plan.metadata))
+    dataset = finish_folds(config, plan, folds, windowings)
+    description = splitter.description.replace(
+        "{fold_count}", str(len(folds) if fold_count is None else fold_count)
+    )
+    attributes = {"split_settings": settings, "split_description": description}
+    attributes |= relate_folds(plan.metadata, dataset.folds)
+    return dataset._replace(plan=replace(plan, attributes={**plan.attributes, **attributes}))
+
+
+def finish_folds(
+    config: StudyConfig, plan: DatasetPlan, folds: Sequence[Fold], windowings: list[Windowing]
+) -> SplitDataset:
+    """Add the margin around each fold's test windows, and refuse training sets that cannot give a result."""
+    table, window_s = plan.metadata, plan.windowing.window_s
+    margin_s = compute_margin(window_s, max(windowing.reach_s for windowing in windowings))
+    folds = [remove_neighbours(table, fold, window_s + margin_s) for fold in folds]
+    for fold in folds:
+        check_training_targets(plan, fold, margin_s)
+        if config.settings.train.patience:
+            rows = table.iloc[fold.train].query("stratum >= 0")
+            strata = rows.stratum.to_numpy()
+            split_validation_groups(assign_groups(rows.subject, strata), strata, np.random.default_rng(0))
+    for windowing in dict.fromkeys(windowings):
+        check_setup_confounds(plan, windowing, [fold.train for fold in folds])
+    return SplitDataset(plan, folds, windowings)
+
+
+def check_estimators(estimators: Sequence[Estimator], datasets: Sequence[SplitDataset]) -> None:
+    """Refuse a variant that cannot be built for the windows of a dataset."""
+    for index, estimator in enumerate(estimators):
+        with suppress(ComponentError):
+            for windowing in dict.fromkeys(dataset.windowings[index] for dataset in datasets):
                 estimator.check_fit(windowing, datasets[0].plan.objective)
-        rows.append(Row(estimator, [windowings[base] for base in bases], is_reference=False))
-    shared = [add_steps(base, config.preprocess, causal=causal) for base in bases]
-    rows += [Row(reference, shared, is_reference=True) for reference in task.list_references()]
-    for index, dataset in enumerate(datasets):
-        distinct_windowings = dict.fromkeys(row.windowings[index] for row in rows)
-        for windowing in distinct_windowings:
-            check_references((recording for recording, _ in dataset.plan.sources), windowing)
-        reach_s = max(windowing.reach_s for windowing in distinct_windowings)
-        datasets[index] = task.apply_filter_margin(dataset, reach_s)
-    return StudyPlan(config, datasets, exclusions, rows)
 
 
-def read_datasets(plan: StudyPlan, cache_directory: Path | None, progress: bool) -> Datasets:
+def read_datasets(datasets: Sequence[SplitDataset], cache_directory: Path | None, progress: bool) -> Datasets:
     """Read the samples, once for each distinct preprocessing. Without a directory they are only hashed."""
-    keys = list(dict.fromkeys(key for row in plan.rows for key in enumerate(row.windowings)))
-    window_count = sum(len(plan.datasets[index].plan.metadata) for index, _ in keys)
+    plans = {(plan.name, windowing): plan for plan, _, windowings in datasets for windowing in windowings}
+    window_count = sum(len(plan.metadata) for plan in plans.values())
     with show_progress("Reading recordings", window_count, progress) as update:
         return {
-            (index, windowing): write_dataset(
-                plan.datasets[index].plan, windowing, cache_directory, lambda count: update(advance=count)
-            )
-            for index, windowing in keys
+            key: write_dataset(plan, key[1], cache_directory, lambda count: update(advance=count))
+            for key, plan in plans.items()
         }
 
 
 def list_runs(plan: StudyPlan, datasets: Datasets, device_kind: str) -> list[Run]:
     """Return each variant on each fold with each seed, and then each reference on each fold."""
-    task, runs = plan.config.task, []
-    for estimator, windowings, is_reference in plan.rows:
-        for index, (dataset_plan, folds) in enumerate(plan.datasets):
-            dataset = datasets[index, windowings[index]]
+    settings, runs = plan.config.settings, []
+    for index, estimator in enumerate(plan.estimators):
+        is_variant = index < len(plan.config.variants)
+        for dataset_plan, folds, windowings in plan.datasets:
+            dataset = datasets[dataset_plan.name, windowings[index]]
             runs += [
                 Run(
-                    task=task,
                     estimator=estimator,
+                    postprocessor=plan.config.postprocessor,
                     dataset=dataset,
                     dataset_name=dataset_plan.name,
                     fold=fold,
                     fold_number=fold_index if fold.number is None else fold.number,
                     seed=seed,
                     device_kind=device_kind if estimator.uses_device else "cpu",
-                    removals=() if is_reference else tuple(task.list_removals(dataset)),
+                    removals=list_removals(dataset, getattr(settings, "importance", ()))
+                    if is_variant
+                    else (),
+                    libraries=plan.config.variants[index].list_declared("libraries") if is_variant else (),
                 )
                 for fold_index, fold in enumerate(folds)
-                for seed in ([0] if is_reference else task.settings.seeds)
+                for seed in (settings.seeds if is_variant else [0])
             ]
     return runs

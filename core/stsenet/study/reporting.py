@@ -23,7 +23,7 @@ from stsenet.study.output_directory import (
     lock_output_directory,
     publish_outputs,
 )
-from stsenet.tasks.catalogue import create_task
+from stsenet.tasks.catalogue import get_task
 
 
 def rebuild_report(directory: PathLike, *, progress: bool = True) -> pd.DataFrame:
@@ -57,7 +57,7 @@ def rebuild_report(directory: PathLike, *, progress: bool = True) -> pd.DataFram
 def evaluate_study(manifest: bytes, directory: Path, *, publish: bool) -> pd.DataFrame:
     """Score the runs that a manifest lists, write the outputs if `publish`, and return the summary."""
     study = load_record(manifest, directory)
-    task = create_task(study.settings)
+    task = get_task(study.settings)
     evaluation = add_metrics(study, task.evaluate(study), task.tabulate)
     narrative = task.describe(study, evaluation)
     narrative = narrative._replace(layouts=[*narrative.layouts, *list_metric_layouts(evaluation.metrics)])

@@ -2,34 +2,38 @@
 
 import hashlib
 import json
+import platform
 import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from stsenet.data.windows.dataset import WindowDataset
+from stsenet.errors import ComponentError
+from stsenet.interfaces.splitter import Fold
 from stsenet.metrics.records import RunResult, format_run_name
-from stsenet.model.assembly import ComponentError
-from stsenet.splits.splitter import Fold
-from stsenet.tasks.task import Task
+from stsenet.registry.discovery import get_registry
 from stsenet.training.estimator import Estimator, FitContext, ignore_progress
+from stsenet.training.fit import assign_groups, fit_model
 from stsenet.training.permutation import predict_with_removals
+from stsenet.training.postprocessor import Postprocessor
 
-FORMAT = 2
+FORMAT = 3
 """Of a stored run. It is part of the key, so raise it whenever the same run would give other numbers."""
+LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "PyWavelets")
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     """It pickles without samples, so that any process which can read the dataset's file can execute it."""
 
-    task: Task[Any]
     estimator: Estimator
+    postprocessor: Postprocessor
     dataset: WindowDataset
     dataset_name: str
     fold: Fold
@@ -37,6 +41,7 @@ class Run:
     seed: int
     device_kind: str
     removals: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return format_run_name(self.estimator.name, self.dataset_name, self.fold_number, self.seed)
@@ -53,10 +58,13 @@ class Run:
         """A hash of what decides the predictions. The names of variants, files and subjects do not."""
         dataset, fold = self.dataset, self.fold
         assert dataset.windowing is not None
+        rows = dataset.metadata.iloc[fold.train]
+        groups = assign_groups(rows.subject, rows.stratum.to_numpy())
         inputs = [
             [FORMAT, self.estimator.fingerprint, self.fold_seed, self.device_kind],
             [dataset.digest, dataset.sfreq, dataset.windowing.output_channels],
-            [fold.train, fold.test, self.task.get_fingerprint(dataset, fold)],
+            [fold.train, fold.test, len(dataset.objective.labels), rows.target.to_numpy(), groups],
+            self.postprocessor.get_fingerprint(dataset),
         ]
         return hashlib.sha256(json.dumps(inputs, default=_hash_array).encode()).hexdigest()[:32]
 
@@ -69,19 +77,27 @@ class Run:
             return f"{dataset.source} is missing. Workers must share the output directory."
         try:
             start_time = time.perf_counter()
-            predictor = self.task.fit_fold(
-                self.estimator, dataset, fold, FitContext(seed, device, report_progress)
-            )
+            context = FitContext(seed, device, report_progress)
+            fitted = fit_model(self.estimator, self.postprocessor, dataset, fold.train, context)
             timing = {"train_seconds": round(time.perf_counter() - start_time, 3)}
-            result = self.task.predict_fold(predictor, dataset, fold)
-            removals = predict_with_removals(predictor, dataset, fold, self.removals, seed)
+            result = self.postprocessor.predict(fitted, dataset, fold.test)
+            removals = predict_with_removals(fitted.predictor, dataset, fold, self.removals, seed)
             if not all(np.isfinite(outputs).all() for outputs in (result.outputs, *removals.values())):
                 return "The model's output is not finite."
-            details = json.loads(json.dumps({**result.details, **timing}))
+            details = {**fitted.predictor.get_details(), **fitted.details, **result.details, **timing}
+            details = json.loads(json.dumps(details | {"versions": get_versions(self.libraries)}))
             return replace(result, arrays={**result.arrays, **removals}, details=details)
         except (Exception, SystemExit) as error:
             is_explained = type(error) in (ValueError, ComponentError)
             return str(error) if is_explained else f"{type(error).__name__}: {error}"
+
+
+@cache
+def get_versions(component_libraries: tuple[str, ...]) -> dict[str, str]:
+    """Return the software of this process. A run stores it, as it may be reused after an upgrade."""
+    versions = {plugin.distribution: plugin.version for plugin in get_registry().plugins if not plugin.error}
+    versions |= {name: version(name) for name in (*LIBRARIES, *component_libraries)}
+    return versions | {"Python": platform.python_version()}
 
 
 def _hash_array(value: np.ndarray | np.generic) -> str:

@@ -69,11 +69,11 @@ def ablate(
     ):
         plan, store = plan_study(config), RunStore(directory / RUNS)
         if dry_run:
-            runs = list_runs(plan, read_datasets(plan, None, progress), executor.device_kind)
+            runs = list_runs(plan, read_datasets(plan.datasets, None, progress), executor.device_kind)
             return estimate_study(plan, store.list_pending(runs), executor)
         with lock_output_directory(directory):
             with create_window_cache(directory) as cache_directory:
-                datasets = read_datasets(plan, cache_directory, progress)
+                datasets = read_datasets(plan.datasets, cache_directory, progress)
                 runs = list_runs(plan, datasets, executor.device_kind)
                 errors = execute_pending_runs(runs, store, executor, progress)
             return evaluate_study(encode_manifest(plan, runs, errors), directory, publish=out is not None)

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from stsenet.files import PathLike
 from stsenet.registry.yamlfile import LocatedDict, read_yaml, update_mapping
-from stsenet.tasks.catalogue import DIRECTORY_TASK, TABLE_TASK, create_task
-from stsenet.tasks.task import Task
+from stsenet.tasks.catalogue import DIRECTORY_TASK, TABLE_TASK
 
 StudyLike = PathLike | Mapping[str, Any]
 STUDY_SUFFIXES = (".yaml", ".yml", ".json")
@@ -19,14 +18,6 @@ class StudyFile(NamedTuple):
     content: LocatedDict
     directory: Path = Path()
     location: str = ""
-
-    def create_task(self) -> Task[Any]:
-        """Validate the task's keys. That loads no variant, and so does not import torch."""
-        return create_task(self.content, self.location)
-
-    def get_data_path(self, task: Task[Any]) -> Path:
-        """Return ``data.path``, which may have been written on another operating system."""
-        return self.directory / Path(task.settings.data.path.replace("\\", "/")).expanduser()
 
 
 def read_study_file(source: StudyLike, overrides: Mapping[str, Any]) -> StudyFile:

@@ -8,35 +8,31 @@ from pydantic import BaseModel
 from stsenet.errors import suggest_choice
 from stsenet.registry.schema import validate_settings
 from stsenet.registry.yamlfile import get_location, update_mapping
-from stsenet.tasks.classification import ClassificationTask
-from stsenet.tasks.regression import RegressionTask
-from stsenet.tasks.seizure_prediction import SeizurePredictionTask
+from stsenet.tasks.classification import CLASSIFICATION
+from stsenet.tasks.regression import REGRESSION
+from stsenet.tasks.seizure_prediction import SEIZURE_PREDICTION
 from stsenet.tasks.task import Task
 
-TASKS: dict[str, type[Task[Any]]] = {
-    task.name: task for task in (ClassificationTask, RegressionTask, SeizurePredictionTask)
-}
-TABLE_TASK, DIRECTORY_TASK = ClassificationTask.name, SeizurePredictionTask.name
+TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION, SEIZURE_PREDICTION)}
+TABLE_TASK, DIRECTORY_TASK = CLASSIFICATION.name, SEIZURE_PREDICTION.name
 """The task of a study that consists of a table alone, and of a directory alone."""
 STUDY_KEYS = ("task", "variants", "grid", "preprocess")
 """The keys of a study file that are not the task's."""
 
 
-def create_task(study: Mapping[str, Any], where: str = "") -> Task[Any]:
-    """Create the task that a study names, with its validated settings.
-
-    Parameters
-    ----------
-    study : mapping
-        The content of a study file.
-    where : str
-        The file's name, for an error that has no line.
-    """
+def get_task(study: Mapping[str, Any]) -> Task:
+    """Return the task that the content of a study file names."""
     name = study.get("task", TABLE_TASK)
     if not isinstance(name, str) or name not in TASKS:
         raise ValueError(
             f"{get_location(study, 'task')}task: there is no task {name!r:.80}. {suggest_choice(name, TASKS)}"
         )
+    return TASKS[name]
+
+
+def validate_task_settings(study: Mapping[str, Any], location: str = "") -> Any:
+    """Validate the keys that belong to a study's task. `location` prefixes an error that has no line."""
+    name = get_task(study).name
     settings, errors = update_mapping(study, {}), []
     for key in STUDY_KEYS:
         settings.pop(key, None)
@@ -52,15 +48,15 @@ def create_task(study: Mapping[str, Any], where: str = "") -> Task[Any]:
                     f"Remove it, or write `task: {owners[0]}`."
                 )
     try:
-        task = TASKS[name](validate_settings(TASKS[name].settings_type, settings, location=where))
+        validated = validate_settings(TASKS[name].settings_type, settings, location=location)
     except ValueError as error:
         errors.insert(0, str(error))
     if errors:
         raise ValueError("\n".join(errors))
-    return task
+    return validated
 
 
-def _list_keys(task: type[Task[Any]]) -> list[str]:
+def _list_keys(task: Task) -> list[str]:
     fields = task.settings_type.model_fields
     data_type: type[BaseModel] = fields["data"].annotation  # type: ignore[assignment]
     return [*fields, *(f"data.{key}" for key in data_type.model_fields)]

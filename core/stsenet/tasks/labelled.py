@@ -1,153 +1,129 @@
-"""What classification and regression share: recordings with labels, cut into windows and split."""
+"""What classification and regression share: a table, events or a BIDS root give each window one label."""
 
-from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from natsort import natsort_key
+from pydantic import Field, model_validator
 
 from stsenet.data.checks.agreement import choose_windowing
-from stsenet.data.labels.entries import Entry, Exclusion, read_entries, select_entries
-from stsenet.data.overview import describe_entries
-from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.ingestion import BAD_SIGNAL, Cohort, Labeler, Outcome, find_offsets
+from stsenet.data.labels.entries import read_entries
+from stsenet.data.labels.events import fold_text
+from stsenet.data.listing import ExclusionLog
+from stsenet.data.overview import describe_outcome
 from stsenet.data.windows.plan import DatasetPlan
-from stsenet.data.windows.windowing import Windowing
-from stsenet.metrics.records import StudyRecord
-from stsenet.objectives import restore_objective
-from stsenet.splits.splitter import Fold
-from stsenet.splits.within_subject import assign_blocks
-from stsenet.tasks.labelled_settings import LabelledSettings
-from stsenet.tasks.labelled_splits import SPLITS, choose_split, split_plan
-from stsenet.tasks.task import VALIDATION_BLOCK_COUNT, Exclusions, SplitDataset, Task
-from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet
-from stsenet.training.permutation import list_band_removals, list_channel_removals
-from stsenet.training.references import BandPower, Chance
-from stsenet.training.validation import split_validation_groups
-
-REMOVALS = {"bands": list_band_removals, "channels": list_channel_removals}
+from stsenet.objectives import Objective
+from stsenet.registry.discovery import BUILT_IN
+from stsenet.registry.parts import resolve_part
+from stsenet.tasks.settings import DataSettings, TaskSettings
+from stsenet.tasks.task import SplitChoice
 
 
-class LabelledWindowsTask(Task[LabelledSettings]):
-    """A task in which a table, the events or a BIDS root give each window one label."""
+class LabelledDataSettings(DataSettings):
+    """The `data` block."""
 
-    settings_type = LabelledSettings
-    numeric_labels: ClassVar[bool] = False
+    events: Annotated[dict[str, str | int | float], Field(min_length=1)] | None = Field(
+        default=None, description="Annotation text or trigger code -> label. Other events are left out."
+    )
+    tmin_s: float = Field(
+        default=0, ge=-3600, le=3600, description="Seconds from an event to the start of its window."
+    )
+    label_column: str | None = Field(
+        default=None, description="The column of the table, or of `participants.tsv`, that holds the labels."
+    )
 
-    @abstractmethod
-    def encode_targets(self, labels: list[str]) -> tuple[np.ndarray, tuple[str, ...]]:
-        """Return the target of each label, and the class names (none for regression)."""
+    @model_validator(mode="after")
+    def _require_events(self) -> Self:
+        if self.tmin_s and not self.events:
+            raise ValueError("tmin_s is relative to an event. Add `events`, as in {T1: left, T2: right}.")
+        return self
 
-    def plan_study(self, path: Path) -> tuple[list[SplitDataset], Exclusions]:
-        plan, exclusions = self._plan_dataset(path)
-        plan = replace(plan, attributes=choose_split(plan.metadata, self.settings))
-        return [SplitDataset(plan, split_plan(plan))], exclusions
 
-    def plan_training(self, path: Path) -> SplitDataset:
-        plan, _ = self._plan_dataset(path)
-        metadata = plan.metadata
-        if (metadata.split == "test").any() and self.settings.split in (None, "predefined"):
-            plan = replace(plan, attributes={"split": "predefined"})
-            return SplitDataset(plan, split_plan(plan))
-        return SplitDataset(plan, [Fold(np.arange(len(metadata)), np.arange(0))])
+class LabelledSettings(TaskSettings):
+    """A study of classification or regression."""
 
-    def apply_filter_margin(self, dataset: SplitDataset, reach_s: float) -> SplitDataset:
-        plan, folds = dataset
-        if reach_s and "split" in plan.attributes:
-            folds = split_plan(plan, reach_s)
-        if self.settings.train.patience:  # refuse now what a fit would refuse later
-            for fold in folds:
-                training_rows = plan.metadata.iloc[fold.train]
-                targets = training_rows.target if plan.objective.labels else np.zeros(len(training_rows))
-                groups = self._assign_groups(training_rows)
-                split_validation_groups(groups, np.asarray(targets), np.random.default_rng(0))
-        return SplitDataset(plan, folds)
+    data: LabelledDataSettings
+    split: Any = Field(
+        default=None,
+        description="A splitter: `cross-subject`, or `predefined` if there is a `split` or `fold` column.",
+    )
+    folds: int | None = Field(
+        default=None, ge=2, description="The number of folds across subjects, or within each subject."
+    )
+    importance: list[Literal["bands", "channels"]] = Field(
+        default=[], description="Measure the drop in score when each band or channel is removed."
+    )
 
-    def fill_settings(self, datasets: list[SplitDataset]) -> dict[str, Any]:
-        [(plan, _)], settings = datasets, super().fill_settings(datasets)
-        windowing = plan.windowing
-        settings["data"] |= {"sfreq": windowing.sfreq, "channels": list(windowing.channels)}
-        if not self.settings.data.events:
-            settings["data"]["step_s"] = windowing.step_s
-        return settings | dict(plan.attributes)
 
-    def inspect_data(self, path: Path) -> dict[str, Any]:
-        return describe_entries(*self._read_headers(path), numeric_labels=self.numeric_labels)
+class SpanLabeler(Labeler):
+    """Labels the windows of a recording, of an annotated span, or at an event."""
 
-    def list_references(self) -> list[Estimator]:
-        return [BandPower(), Chance()]
-
-    def get_fingerprint(self, dataset: WindowDataset, fold: Fold) -> Any:
-        training_rows = dataset.metadata.iloc[fold.train]
-        return [
-            len(dataset.objective.labels),
-            training_rows.target.to_numpy(),
-            self._assign_groups(training_rows),
-        ]
-
-    def count_workload(self, plan: DatasetPlan, fold: Fold) -> tuple[int, int]:
-        return len(fold.train), len(fold.test)
-
-    def fit_fold(
-        self, estimator: Estimator, dataset: WindowDataset, fold: Fold, context: FitContext
-    ) -> Predictor:
-        training_rows = dataset.metadata.iloc[fold.train]
-        targets, groups = training_rows.target.to_numpy(), self._assign_groups(training_rows)
-        training_set = TrainingSet(dataset, fold.train, targets, groups)
-        return estimator.fit(training_set, context)
-
-    def list_removals(self, dataset: WindowDataset) -> list[str]:
-        return [
-            name for kind in REMOVALS if kind in self.settings.importance for name in REMOVALS[kind](dataset)
-        ]
-
-    def add_split_description(self, study: StudyRecord) -> StudyRecord:
-        """Give the dataset the sentence on its folds, if it has none."""
-        [(name, dataset)] = study.datasets.items()
-        description = SPLITS[study.settings["split"]].description.format(fold_count=study.settings["folds"])
-        attributes = {"split_description": description, **dataset.attributes}
-        return replace(study, datasets={name: replace(dataset, attributes=attributes)})
-
-    def _assign_groups(self, training_rows: pd.DataFrame) -> np.ndarray:
-        """What early stopping keeps whole: subjects or, within one subject, contiguous blocks of time."""
-        if training_rows.subject.nunique() > 1:
-            return pd.factorize(training_rows.subject)[0]
-        strata = np.zeros(len(training_rows)) if self.numeric_labels else training_rows.target.to_numpy()
-        return assign_blocks(strata, VALIDATION_BLOCK_COUNT)
-
-    def _read_headers(self, path: Path) -> tuple[list[Entry], Windowing, list[Exclusion]]:
-        data = self.settings.data
-        entries, exclusions = read_entries(
-            path,
-            numeric_labels=self.numeric_labels,
-            **data.model_dump(include={"window_s", "step_s", "events", "tmin_s", "unit", "label_column"}),
-        )
+    def read_cohorts(self, path: Path, log: ExclusionLog) -> list[Cohort]:
+        data, cohort_log = self.settings.data, ExclusionLog()
+        options = data.model_dump(exclude={"path", "sfreq", "ica"})
+        entries = read_entries(path, cohort_log, numeric_labels=self.objective.is_numeric, **options)
+        recordings = list(dict.fromkeys(entry.recording for entry in entries))
         windowing = choose_windowing(
-            list(dict.fromkeys(entry.recording for entry in entries)),
-            **data.model_dump(include={"window_s", "step_s", "sfreq", "channels"}),
+            recordings, **data.model_dump(include={"window_s", "step_s", "sfreq", "channels"})
         )
-        return entries, windowing, exclusions
-
-    def _plan_dataset(self, path: Path) -> tuple[DatasetPlan, Exclusions]:
-        entries, windowing, exclusions = self._read_headers(path)
-        entries, skipped = select_entries(entries, windowing, numeric_labels=self.numeric_labels)
+        if all(entry.is_event for entry in entries):
+            windowing = replace(windowing, events=tuple(map(fold_text, data.events)), tmin_s=data.tmin_s)
         # The order of the table's rows must not change a result.
-        entries = sorted(
-            entries, key=lambda e: (natsort_key((e.subject, e.session, e.recording.name)), e.span or ())
+        entries.sort(
+            key=lambda e: (natsort_key((e.listing.subject, e.listing.session, e.recording.name)), e.bounds)
         )
-        targets, labels = self.encode_targets([entry.label for entry in entries])
-        onsets = [windowing.compute_onsets(entry.recording, entry.span) for entry in entries]
-        columns = ("subject", "session", "split", "fold")
-        rows = pd.DataFrame({column: [getattr(entry, column) for entry in entries] for column in columns})
-        rows["path"] = [entry.recording.name for entry in entries]
-        rows["recording"] = pd.factorize(rows.path.map(lambda name: Path(name).resolve()))[0]
-        rows["target"] = targets
-        metadata = rows.loc[rows.index.repeat(list(map(len, onsets)))].reset_index(drop=True)
-        metadata["onset"] = np.concatenate(onsets)
-        sources = [(entry.recording, entry.span) for entry in entries]
-        return DatasetPlan("", windowing, sources, metadata, restore_objective(labels)), [
-            *exclusions,
-            *skipped,
-        ]
+        offsets = {}
+        for _, group in groupby(entries, key=lambda entry: entry.listing.subject):
+            offsets |= find_offsets(list(dict.fromkeys(entry.recording for entry in group)))
+        return [Cohort("", entries, windowing, cohort_log, offsets)]
+
+    def assign_targets(self, table: pd.DataFrame, cohort: Cohort) -> tuple[Objective, np.ndarray]:
+        labels = np.array([entry.label for entry in cohort.entries], object)[table.entry]
+        present = set(labels)
+        lost = [entry for entry in cohort.entries if entry.label not in present]
+        if lost and not (self.objective.is_numeric and present):
+            causes = [reason for item, reason in cohort.log.list_exclusions() if item == BAD_SIGNAL]
+            longest_s = max(np.ptp(entry.bounds) for entry in lost if entry.label == lost[0].label)
+            raise ValueError(
+                f"The class {lost[0].label!r} has no window, as in {lost[0].recording.name}. "
+                + (
+                    f"The signal is {'; and '.join(causes[:3])}. List the other channels in `data.channels`, "
+                    "or repair the recordings."
+                    if causes
+                    else f"Its longest span lasts {longest_s:g} s, and each is shorter than a window of "
+                    f"{cohort.windowing.window_s:g} s or is cut by a gap. Lower window_s, or choose the "
+                    "classes with `data.events`."
+                )
+            )
+        return self.objective.encode_labels(labels)
+
+    def describe(self, outcomes: Sequence[Outcome], log: ExclusionLog) -> dict[str, Any]:
+        return describe_outcome(*outcomes)
+
+
+def choose_splitter(settings: LabelledSettings, plan: DatasetPlan, reach_s: float) -> SplitChoice:
+    """Construct the study's splitter. By default the table's columns decide, or subjects are held out."""
+    table = plan.metadata
+    column = next((name for name in ("split", "fold") if (table[name] != "").any()), None)
+    if settings.split is None and column and (table.groupby("subject")[column].nunique() > 1).any():
+        raise ValueError(
+            f"The table's column {column!r} puts one subject in both the training set and the test set. "
+            "Write `split: predefined` if that is intended, or `split: cross-subject` to ignore the column."
+        )
+    default = f"{BUILT_IN}:{'predefined' if column else 'cross-subject'}"
+    part = resolve_part("splitter", settings.split or default)
+    splitter, name = part.factory(**part.options), part.use.removeprefix(f"{BUILT_IN}:")
+    default_count = splitter.get_default_fold_count(table)
+    if settings.folds and not default_count:
+        raise ValueError(
+            f"`folds` does not apply to `split: {name}`, where the table decides the folds. Remove it, or "
+            "write `split: cross-subject`."
+        )
+    fold_count = settings.folds or default_count
+    return splitter, fold_count, {"split": part.to_dict() if part.settings else name, "folds": fold_count}

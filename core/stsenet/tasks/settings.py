@@ -1,6 +1,6 @@
 """The keys of a study file that every task has. A task's own settings extend these."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -48,4 +48,5 @@ class TaskSettings(BaseModel):
 
     data: DataSettings
     seeds: Seeds = [0]
+    metrics: list[Any] = Field(default=[], description="Further columns of the summary, from plugins.")
     train: TrainingSettings = TrainingSettings()

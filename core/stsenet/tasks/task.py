@@ -1,106 +1,59 @@
-"""The interface of a task."""
+"""A task is a declaration of the parts that a study is assembled from."""
 
-from abc import ABC, abstractmethod
-from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.ingestion import Labeler
 from stsenet.data.windows.plan import DatasetPlan
+from stsenet.interfaces.splitter import Splitter
 from stsenet.metrics.evaluation import Evaluation
-from stsenet.metrics.records import RunRecord, RunResult, StudyRecord
+from stsenet.metrics.records import RunRecord, StudyRecord
+from stsenet.objectives import Objective
 from stsenet.report.narrative import Narrative
-from stsenet.splits.splitter import Fold
 from stsenet.tasks.settings import TaskSettings
-from stsenet.training.estimator import Estimator, FitContext, Predictor
+from stsenet.training.estimator import Estimator
+from stsenet.training.postprocessor import Postprocessor
 
-SettingsType = TypeVar("SettingsType", bound=TaskSettings)
-VALIDATION_BLOCK_COUNT = 10
-"""Within one subject, early stopping divides each class's training time into this many groups."""
-Exclusions = list[tuple[str, str]]
-"""What is left out, and why."""
+SplitChoice = tuple[Splitter, int | None, dict[str, Any]]
+"""A splitter, the number of folds that it is asked for, and the study's keys that say so, filled in."""
 
 
-class SplitDataset(NamedTuple):
-    """A dataset with its folds."""
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """What is predicted. A task's module imports no torch, so that `stsenet inspect` starts quickly.
 
-    plan: DatasetPlan
-    folds: list[Fold]
-
-
-class Task(ABC, Generic[SettingsType]):
-    """What is predicted: its datasets, splitter, loss, references, metrics and report sections.
-
-    A task is picklable, and holds only its settings. Its module imports torch only inside methods, so that
-    `stsenet inspect` starts quickly.
+    Attributes
+    ----------
+    name : str
+        The value of the study's key `task`.
+    settings_type : type
+        The other keys.
+    labeler, postprocessor : type
+        Each is constructed with the validated settings, and the labeler with `objective` too.
+    objective : type
+        The kind of target, with its loss.
+    choose_splitter : callable
+        Takes the settings, a dataset, and the seconds that the filters read beyond a window.
+    references : sequence of Estimator
+        The rows that show whether a variant was worth training.
+    tabulate : callable
+        Returns the columns of ``predictions.csv`` from ``label`` on, a row for each window of a run.
+    evaluate, describe : callable
+        The scores and tests of a stored study, and the words and figures about them.
+    requires_causal_filters : bool
     """
 
-    name: ClassVar[str]
-    settings_type: ClassVar[type[TaskSettings]]
-    requires_causal_filters: ClassVar[bool] = False
-
-    def __init__(self, settings: SettingsType) -> None:
-        self.settings = settings
-
-    @abstractmethod
-    def plan_study(self, path: Path) -> tuple[list[SplitDataset], Exclusions]:
-        """Read the headers at `path`, and split each dataset. Refuse data that cannot work."""
-
-    @abstractmethod
-    def plan_training(self, path: Path) -> SplitDataset:
-        """As `plan_study`, with one fold that trains on everything."""
-
-    @abstractmethod
-    def apply_filter_margin(self, dataset: SplitDataset, reach_s: float) -> SplitDataset:
-        """Return folds in which no filter reads a test window for a training window, or raise ``ValueError``.
-
-        `reach_s` is the largest `Windowing.reach_s` of the rows that share the folds.
-        """
-
-    def fill_settings(self, datasets: list[SplitDataset]) -> dict[str, Any]:
-        """Return the settings as JSON data, with the defaults that follow from the data filled in."""
-        return self.settings.model_dump(mode="json")
-
-    @abstractmethod
-    def inspect_data(self, path: Path) -> dict[str, Any]:
-        """Describe what `path` offers and what would be left out, as JSON data."""
-
-    @abstractmethod
-    def list_references(self) -> list[Estimator]:
-        """Return the rows that show whether a variant was worth training."""
-
-    @abstractmethod
-    def get_fingerprint(self, dataset: WindowDataset, fold: Fold) -> Any:
-        """Return the settings and metadata that decide a fold's result, as JSON data and numeric arrays."""
-
-    @abstractmethod
-    def count_workload(self, plan: DatasetPlan, fold: Fold) -> tuple[int, int]:
-        """Return the most windows that a run trains on in an epoch of all its fits, and that it scores."""
-
-    @abstractmethod
-    def fit_fold(
-        self, estimator: Estimator, dataset: WindowDataset, fold: Fold, context: FitContext
-    ) -> Predictor:
-        """Fit on `fold.train` alone. The predictor's `model` is ready to be saved."""
-
-    def predict_fold(self, predictor: Predictor, dataset: WindowDataset, fold: Fold) -> RunResult:
-        """Predict the held-out windows with what `fit_fold` returned."""
-        outputs = predictor.predict(dataset, fold.test).astype("float32")
-        return RunResult(fold.test, outputs, details=predictor.get_details())
-
-    def list_removals(self, dataset: WindowDataset) -> list[str]:
-        """Return the names in `RunResult.arrays` that a variant's run must hold for `importance`."""
-        return []
-
-    @abstractmethod
-    def tabulate(self, study: StudyRecord, run: RunRecord) -> pd.DataFrame:
-        """Return the columns of ``predictions.csv`` from ``label`` on, a row for each held-out window."""
-
-    @abstractmethod
-    def evaluate(self, study: StudyRecord) -> Evaluation:
-        """Score and compare the stored predictions."""
-
-    @abstractmethod
-    def describe(self, study: StudyRecord, evaluation: Evaluation) -> Narrative:
-        """Return the answer, the methods and the sections of the report."""
+    name: str
+    settings_type: type[TaskSettings]
+    labeler: type[Labeler]
+    objective: type[Objective]
+    choose_splitter: Callable[[Any, DatasetPlan, float], SplitChoice]
+    references: Sequence[Estimator]
+    postprocessor: type[Postprocessor] = Postprocessor
+    tabulate: Callable[[StudyRecord, RunRecord], pd.DataFrame]
+    evaluate: Callable[[StudyRecord], Evaluation]
+    describe: Callable[[StudyRecord, Evaluation], Narrative]
+    requires_causal_filters: bool = False

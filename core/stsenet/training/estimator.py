@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from stsenet.data.windows.dataset import WindowDataset
+from stsenet.data.windows.windowing import Windowing
+from stsenet.objectives import Objective
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,9 @@ class Estimator(ABC):
     @abstractmethod
     def fingerprint(self) -> Any:
         """JSON data with everything in this estimator that decides its predictions, and not its name."""
+
+    def check_fit(self, windowing: Windowing, objective: Objective) -> None:  # noqa: B027
+        """Raise ``ValueError`` if no model can be built for such windows."""
 
     @abstractmethod
     def fit(self, training_set: TrainingSet, context: FitContext) -> Predictor:

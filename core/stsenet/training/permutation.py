@@ -4,28 +4,25 @@ The band or channel is replaced by that of another window. Setting it to zero wo
 unlike any that it was trained on, and every band and channel would then appear to matter.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from stsenet.data.windows.dataset import WindowDataset
-from stsenet.splits.splitter import Fold
+from stsenet.interfaces.splitter import Fold
 from stsenet.training.estimator import Predictor
 
 BANDS_HZ = {"delta": (0, 4), "theta": (4, 8), "alpha": (8, 13), "beta": (13, 30), "gamma": (30, 45)}
 
 
-def list_band_removals(dataset: WindowDataset) -> list[str]:
-    """Name the clinical bands that begin below the Nyquist frequency."""
-    return [f"band:{name}" for name, (low_hz, _) in BANDS_HZ.items() if low_hz < dataset.sfreq / 2]
-
-
-def list_channel_removals(dataset: WindowDataset) -> list[str]:
-    """Name the channels after preprocessing."""
+def list_removals(dataset: WindowDataset, kinds: Collection[str]) -> tuple[str, ...]:
+    """Name the `kinds`: the clinical "bands" below the Nyquist frequency, and the preprocessed "channels"."""
     assert dataset.windowing is not None
-    return [f"channel:{name}" for name in dataset.windowing.output_channels]
+    bands = [f"band:{name}" for name, (low_hz, _) in BANDS_HZ.items() if low_hz < dataset.sfreq / 2]
+    channels = [f"channel:{name}" for name in dataset.windowing.output_channels]
+    return (*bands * ("bands" in kinds), *channels * ("channels" in kinds))
 
 
 def predict_with_removals(
@@ -65,7 +62,7 @@ def _extract_part(windows: np.ndarray, removal: str, dataset: WindowDataset) -> 
 
     kind, _, name = removal.partition(":")
     if kind == "channel":
-        return windows * (np.array(list_channel_removals(dataset)) == removal)[:, None]
+        return windows * (np.array(list_removals(dataset, ["channels"])) == removal)[:, None]
     # The cosine transform implies no jump at a window's ends, so it leaks less than the Fourier transform.
     frequencies_hz = np.arange(windows.shape[2]) * dataset.sfreq / (2 * windows.shape[2])
     low_hz, high_hz = BANDS_HZ[name]

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.signal import kaiserord, minimum_phase, unit_impulse
 from scipy.signal.windows import kaiser
 
+from stsenet.interfaces.transform import SignalSpec
+
 ATTENUATION_DB = 80  # 20 dB above what is promised, as neighbouring edges and the cepstral method cost some
 MIN_RELATIVE_TRANSITION = 1e-5  # of the rate; such a filter has half a million taps
 NYQUIST_TOLERANCE = 1e-3  # of the rate, which is inexact if it comes from timestamps
@@ -44,10 +46,11 @@ def create_lower_edge(low_hz: float, transition_hz: float, sfreq: float, *, is_p
     return Edge(low_hz - width_hz / 2 if low_hz < sfreq / 2 else low_hz, width_hz)
 
 
-def create_upper_edge(high_hz: float, transition_hz: float, sfreq: float) -> Edge:
-    """Return the transition above a band that ends at `high_hz`, narrowed to end by `sfreq` / 2."""
-    margin_hz = sfreq / 2 - high_hz
-    width_hz = min(transition_hz, margin_hz) if margin_hz > NYQUIST_TOLERANCE * sfreq else transition_hz
+def create_upper_edge(high_hz: float, transition_hz: float, spec: SignalSpec) -> Edge:
+    """Return the transition above a band that ends at `high_hz`. It ends by the Nyquist frequency."""
+    margin_hz = spec.sfreq / 2 - high_hz
+    is_narrowed = spec.revision > 1 and margin_hz > NYQUIST_TOLERANCE * spec.sfreq
+    width_hz = min(transition_hz, margin_hz) if is_narrowed else transition_hz
     return Edge(high_hz + width_hz / 2, width_hz)
 
 

@@ -37,7 +37,7 @@ class Notch(FirFilter):
         transition_hz: Transition = 1.0,
     ) -> None:
         bands = [(centre - width_hz / 2, centre + width_hz / 2) for centre in np.atleast_1d(hz)]
-        super().__init__(spec, merge_bands(bands, transition_hz, spec.sfreq, is_passband=False))
+        super().__init__(spec, merge_bands(bands, transition_hz, spec, is_passband=False))
 
 
 class BandStop(FirFilter):
@@ -48,7 +48,7 @@ class BandStop(FirFilter):
     def __init__(
         self, spec: SignalSpec, *, low_hz: BandEdge, high_hz: Frequency, transition_hz: Transition = 1.0
     ) -> None:
-        super().__init__(spec, merge_bands([(low_hz, high_hz)], transition_hz, spec.sfreq, is_passband=False))
+        super().__init__(spec, merge_bands([(low_hz, high_hz)], transition_hz, spec, is_passband=False))
 
 
 class BandPass(FirFilter):
@@ -78,7 +78,7 @@ class BandPass(FirFilter):
             )
             stopbands.append((edge._replace(cutoff_hz=-math.inf), edge))
         if high_hz:
-            edge = create_upper_edge(high_hz, transition_hz or max(high_hz / 4, 2), spec.sfreq)
+            edge = create_upper_edge(high_hz, transition_hz or max(high_hz / 4, 2), spec)
             stopbands.append((edge, edge._replace(cutoff_hz=math.inf)))
         super().__init__(spec, stopbands)
 
@@ -95,7 +95,7 @@ class KeepBands(FirFilter):
         bands: Annotated[list[tuple[BandEdge, Frequency]], Field(min_length=1, max_length=256)],
         transition_hz: Transition = 1.0,
     ) -> None:
-        passbands = merge_bands(bands, transition_hz, spec.sfreq, is_passband=True)
+        passbands = merge_bands(bands, transition_hz, spec, is_passband=spec.revision > 1)
         edges = [edge for passband in passbands for edge in passband]
         edges = [Edge(-math.inf, transition_hz), *edges, Edge(math.inf, transition_hz)]
         super().__init__(spec, zip(edges[::2], edges[1::2], strict=True))
@@ -108,14 +108,14 @@ def check_band(low_hz: float, high_hz: float) -> None:
 
 
 def merge_bands(
-    bands: Iterable[tuple[float, float]], transition_hz: float, sfreq: float, *, is_passband: bool
+    bands: Iterable[tuple[float, float]], transition_hz: float, spec: SignalSpec, *, is_passband: bool
 ) -> list[tuple[Edge, Edge]]:
     """Return the edges of the union of `bands`, in rising order, with each transition outside its band."""
     merged: list[tuple[Edge, Edge]] = []
     for low_hz, high_hz in sorted(bands):
         check_band(low_hz, high_hz)
-        lower = create_lower_edge(low_hz, transition_hz, sfreq, is_passband=is_passband)
-        upper = create_upper_edge(high_hz, transition_hz, sfreq)
+        lower = create_lower_edge(low_hz, transition_hz, spec.sfreq, is_passband=is_passband)
+        upper = create_upper_edge(high_hz, transition_hz, spec)
         if merged and lower <= merged[-1][1]:
             lower, previous_upper = merged.pop()
             upper = max(upper, previous_upper)

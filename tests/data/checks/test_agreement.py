@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from input_files import CHANNELS, create_raw, create_signal
-from stsenet.data.checks.agreement import check_references, choose_windowing
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.checks.setup import record_setup
 from stsenet.data.io.readers import open_recording
 
 
@@ -53,12 +54,12 @@ def test_mixed_references_need_a_step_that_cancels_them():
         create_recording(suffix, [label + suffix for label in CHANNELS]) for suffix in ("-REF", "-LE", "")
     )
     windowing = choose_windowing([common, linked], window_s=1)
-    check_references([common, unstated], windowing)
+    record_setup([common, unstated], windowing)
     for steps in ([], [{"use": "bandpass", "low_hz": 8, "high_hz": 20}]):
         with pytest.raises(ValueError, match="'-REF' in -REF, and '-LE' in -LE"):
-            check_references([common, linked], replace(windowing, preprocess=steps, output_channels=()))
+            record_setup([common, linked], replace(windowing, preprocess=steps, output_channels=()))
     for step in ({"use": "average-reference"}, {"use": "bipolar", "pairs": ["C3-C4"]}):
-        check_references([common, linked], replace(windowing, preprocess=[step], output_channels=()))
+        record_setup([common, linked], replace(windowing, preprocess=[step], output_channels=()))
 
 
 @pytest.mark.parametrize("channels", [None, ["CH1"]])

@@ -46,9 +46,9 @@ def save_padded_crop(directory):
 def read_rows(tmp_path):
     write_edf(tmp_path / "a.edf", EEG, annotations=[(0, 6, "x"), (4, 4, "x"), (30, 4, "y"), (33, 4, "z")])
 
-    def read_rows(rows):
+    def read_rows(rows, **options):
         return list_windows(
-            write_text(tmp_path / "t.csv", f"path,subject,label,onset,duration,session\n{rows}")
+            write_text(tmp_path / "t.csv", f"path,subject,label,onset,duration,session\n{rows}"), **options
         )
 
     return read_rows
@@ -129,7 +129,7 @@ def test_a_processed_copy_is_recognised(read_rows, tmp_path, process):
         read_rows("a.edf,1,x\ncopy_raw.fif,2,x")
     with pytest.raises(ValueError, match="listed twice"):
         read_rows("a.edf,1,x,,,1\ncopy_raw.fif,1,x,,,2")
-    assert {label for _, label in read_rows("a.edf,1,x\ncopy_raw.fif,1,y")} == {"x", "y"}
+    assert {label for _, label in read_rows("a.edf,1,x\ncopy_raw.fif,1,y", channels=["C3"])} == {"x", "y"}
 
 
 def test_a_processed_copy_may_supply_the_part_that_the_original_does_not(read_rows, tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from input_files import create_signal, list_windows, plan_entries, write_brainvision, write_edf, write_text
-from stsenet.data.checks.agreement import check_references
+from stsenet.data.checks.setup import record_setup
 from stsenet.data.io.bids import is_bids_root
 from stsenet.data.io.readers import open_recording
 
@@ -40,7 +40,7 @@ def test_labels_from_participants(root):
     rows = "participant_id,group,age,split\nsub-01,ill,30.5,train\nsub-02,n/a,41,train\nsub-03,well,n/a,test"
     write_text(root / "participants.tsv", rows)
     entries, _, exclusions = plan_entries(root, label_column="group")
-    assert [entry[1:7] for entry in entries] == [
+    assert [(entry.listing.subject, entry.label, entry.span, *entry.listing[5:8]) for entry in entries] == [
         ("sub-01", "ill", None, "a", "train", ""),
         ("sub-03", "well", None, "a", "test", ""),
     ]
@@ -131,7 +131,7 @@ def test_json_sidecars_are_merged(root, path):
     assert [segment.onset for segment in open_recording(path).segments] == [0, 5, 10, 15]
     entries, windowing, _ = plan_entries(root, label_column="task")
     with pytest.raises(ValueError, match=r"'AVERAGE'.*'CZ'"):
-        check_references([entry.recording for entry in entries], windowing)
+        record_setup([entry.recording for entry in entries], windowing)
 
 
 def test_a_bad_span_is_no_class_of_a_label_column(tmp_path):

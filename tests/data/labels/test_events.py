@@ -85,7 +85,7 @@ def test_rows_divide_the_events_of_a_recording(tmp_path):
     write_edf(tmp_path / "a.edf", annotations=[(1, 0, "T1"), (9, 0, "T1"), (12, 0, "T2")])
     table = write_table(tmp_path, "a.edf,1,0,10,a\na.edf,1,10,10,b", "path,subject,onset,duration,session")
     entries, *_ = plan_entries(table, events=CLASSES)
-    assert [(entry.span, entry.session) for entry in entries] == [((1, 3), "a"), ((12, 14), "b")]
+    assert [(entry.span, entry.listing.session) for entry in entries] == [((1, 3), "a"), ((12, 14), "b")]
 
 
 def test_events_and_a_label_column(tmp_path):

@@ -5,9 +5,11 @@ import numpy as np
 import openpyxl
 import pytest
 
+import stsenet
 from input_files import SFREQ, create_signal, list_windows, plan_entries, write_edf
 from stsenet.data.labels.entries import read_entries
-from stsenet.data.overview import describe_entries, describe_recording
+from stsenet.data.listing import ExclusionLog
+from stsenet.data.overview import describe_recording
 
 HEADER = "path,subject,label,onset,duration\n"
 CLEAN = HEADER + "eeg/a.edf,007,=1+1,0.5,4\neeg/b.edf,NA,<b>,,\n"
@@ -29,8 +31,8 @@ def write_table(tmp_path):
 
 
 def list_rows(path, **options):
-    entries, _ = read_entries(path, window_s=2, **options)
-    return [(entry.recording.path.name, *entry[1:4]) for entry in entries]
+    entries = read_entries(path, ExclusionLog(), window_s=2, **options)
+    return [(entry.recording.path.name, entry.listing.subject, entry.label, entry.span) for entry in entries]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +160,12 @@ def test_label_column_and_grouping_columns(write_table):
         "path,subject,Group,class,session,split,fold\neeg/a.edf,1,ill,x,2,test,n/a\neeg/b.edf,2,,y"
     )
     [entry], _, exclusions = plan_entries(path, label_column="group")
-    assert (entry.label, entry.session, entry.split, entry.fold) == ("ill", "2", "test", "")
+    assert (entry.label, entry.listing.session, entry.listing.split, entry.listing.fold) == (
+        "ill",
+        "2",
+        "test",
+        "",
+    )
     assert "eeg/b.edf (line 3)" in exclusions
     with pytest.raises(ValueError, match="Did you mean 'group'"):
         list_rows(path, label_column="groups")
@@ -209,14 +216,19 @@ def test_a_stated_rate(write_table, tmp_path):
 def test_labels_from_annotations_and_what_is_left_out(write_table):
     path = write_table("path,subject\neeg/a.edf,1")
     assert list_windows(path) == [(0, "rest"), (2, "rest"), (17, "task")]
-    _, windowing, exclusions = plan_entries(path)
-    assert set(exclusions) == {"annotation 'beep'", "annotation 'n/a'", "a span of 'task'", "channel ECG"}
+    entries, _, exclusions = plan_entries(path)
+    assert set(exclusions) == {
+        "annotation 'beep'",
+        "annotation 'n/a'",
+        "a span of 'task'",
+        "channel ECG",
+        "unlabelled time",
+    }
 
-    entries, read_exclusions = read_entries(path, window_s=2)
-    overview = json.loads(json.dumps(describe_entries(entries, windowing, read_exclusions)))
+    overview = json.loads(json.dumps(stsenet.inspect(path, window_s=2)))
     assert overview["classes"] == [{"label": "rest", "windows": 2}, {"label": "task", "windows": 1}]
     assert overview["dropped"] == [{"label": "ECG", "why": "not EEG (heart)", "recordings": 1}]
-    assert len(overview["left_out"]) == 3
+    assert len(overview["left_out"]) == 4
     overview = json.loads(json.dumps(describe_recording(entries[0].recording)))
     assert overview["channels"] == [{"name": "CZ", "label": "Cz", "unit": "uV"}]
     assert {"text": "task", "count": 2, "duration_s": 10} in overview["annotations"]
@@ -227,7 +239,7 @@ def test_labels_from_annotations_and_what_is_left_out(write_table):
     [
         ("eeg/a.edf,1,x", 21, r"a\.edf is shorter than a window"),
         ("eeg/a.edf,1,x,0,1", 2, r"a\.edf is shorter than a window"),
-        ("eeg/a.edf,1,", 4, "class 'task' has no window: its longest span lasts 3 s"),
+        ("eeg/a.edf,1,", 4, "class 'task' has no window.* Its longest span lasts 3 s"),
     ],
 )
 def test_a_row_or_class_without_windows_is_refused(write_table, rows, window_s, cause):

@@ -12,7 +12,7 @@ from stsenet.data.windows import span_reader
 from stsenet.data.windows.stream import WindowStream
 from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.transform import Transform
-from stsenet.model.preprocess import add_steps, add_variant_steps
+from stsenet.model.preprocess import add_variant_steps
 from stsenet.registry.variants import resolve_steps, resolve_variant
 
 EEG = np.random.default_rng(0).normal(0, 20, (3, 6400)) + np.array([[0], [4000], [-900]])
@@ -30,7 +30,7 @@ def open_array(tmp_path):
 
 
 def create_windowing(steps=STEPS, *, sfreq=128, step_s=2, causal=False):
-    return add_steps(Windowing(("CH1", "CH2", "CH3"), sfreq, 2, step_s), resolve_steps(steps), causal=causal)
+    return Windowing(("CH1", "CH2", "CH3"), sfreq, 2, step_s).add_steps(resolve_steps(steps), causal=causal)
 
 
 def join_blocks(blocks):
@@ -97,8 +97,8 @@ def test_event_windows_equal_those_of_the_whole_recording(open_array, causal):
     windowing, recording = create_windowing(step_s=0.25, causal=causal), open_array(EEG, 160)
     onsets, expected = join_blocks(windowing.read(recording))
     indices = [0, 1, 150, 3, 80, 80, len(onsets) - 1, 70]
-    blocks = windowing.read_spans(recording, [(onset, onset + 2) for onset in onsets[indices]])
-    np.testing.assert_allclose(np.concatenate(list(blocks)), expected[indices], atol=1e-4)
+    blocks = windowing.read(recording, [(onset, onset + 2) for onset in onsets[indices]])
+    np.testing.assert_allclose(join_blocks(blocks)[1], expected[indices], atol=1e-4)
 
 
 def test_nearby_events_are_read_and_filtered_once(open_array):
@@ -109,8 +109,8 @@ def test_nearby_events_are_read_and_filtered_once(open_array):
 
     stsenet.register(Counter, "counter")
     spans, sample_counts = [(onset, onset + 2) for onset in np.linspace(0, 48, 300)], []
-    blocks = create_windowing(["counter", *STEPS]).read_spans(open_array(EEG, 128), spans)
-    assert sum(map(len, blocks)) == 300
+    blocks = create_windowing(["counter", *STEPS]).read(open_array(EEG, 128), spans)
+    assert len(join_blocks(blocks)[1]) == 300
     assert sample_counts == [EEG.shape[1]]
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from stsenet.data.windows.store import write_dataset
 from stsenet.study.config import load_study
+from stsenet.study.planner import plan_study
 
 
 @pytest.fixture
 def plan(table):
-    config = load_study(table)
-    return config.task.plan_training(config.data_path).plan
+    return plan_study(load_study(table, default_variants=False)).datasets[0].plan
 
 
 def test_each_stored_window_is_the_one_that_its_metadata_names(plan, tmp_path):

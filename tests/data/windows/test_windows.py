@@ -36,7 +36,7 @@ def subtract_means(windows):
 def test_windows_are_the_samples_less_their_means(open_array):
     recording = open_array(EEG, 250)
     windowing = choose_windowing([recording], window_s=2, step_s=0.25)  # 62.5 samples
-    onsets, windows = join_blocks(windowing.read(recording, (1, 5)))
+    onsets, windows = join_blocks(windowing.read(recording, [(1, 5)]))
     assert (windows.dtype, windows.shape) == (np.float32, (9, 2, 500))
     np.testing.assert_allclose(onsets, np.arange(1, 3.1, 0.25), atol=0.51 / 250)
     for onset, window in zip(onsets, windows, strict=True):
@@ -98,13 +98,13 @@ def test_a_span_of_one_window_gives_one(open_array, sfreq, target, window_s):
     for start, end in spans:
         np.testing.assert_allclose(windowing.compute_onsets(recording, (start, end)), [start], atol=1 / sfreq)
         assert len(windowing.compute_onsets(recording, (start, end - 0.1))) == 0
-    assert np.concatenate(list(windowing.read_spans(recording, spans))).shape == (25, 1, windowing.n_times)
+    assert join_blocks(windowing.read(recording, spans))[1].shape == (25, 1, windowing.n_times)
 
 
 def test_a_span_equals_the_same_samples_as_an_epoch(open_array):
     windowing = Windowing(("CH1", "CH2"), 128, 2, 2)
-    [span] = windowing.read_spans(open_array(EEG, 160), [(3, 5)])
-    [epoch] = windowing.read_spans(open_array(EEG[:, 480:800], 160), [None])
+    [(_, span)] = windowing.read(open_array(EEG, 160), [(3, 5)])
+    [(_, epoch)] = windowing.read(open_array(EEG[:, 480:800], 160), [None])
     np.testing.assert_array_equal(span, epoch)
 
 
@@ -129,7 +129,7 @@ def test_samples_that_are_not_finite_are_located(open_array, value):
     windowing = choose_windowing([recording], window_s=1)
     with pytest.raises(ValueError, match=rf"0\.npy: channel CH2 is {value} at 10\.500 s"):
         list(windowing.read(recording))
-    assert len(join_blocks(windowing.read(recording, (0, 10)))[0]) == 10
+    assert len(join_blocks(windowing.read(recording, [(0, 10)]))[0]) == 10
 
 
 def test_channels_are_matched_by_name(tmp_path):

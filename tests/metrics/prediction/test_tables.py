@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest, chi2, ttest_rel
 
+from benchmarks.seizure_error_rates import make_folds
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.metrics.evaluate import evaluate_prediction, tabulate_alarms
 from stsenet.metrics.prediction.runs import CLASS_NAMES
@@ -15,15 +16,13 @@ from stsenet.metrics.prediction.tables import tabulate_units
 from stsenet.metrics.records import DatasetRecord, RunRecord, StudyRecord
 from stsenet.report.tasks import describe_prediction
 from stsenet.seizures.alarms import AlarmRule
-from stsenet.seizures.fitting import FittedFold
-from stsenet.seizures.folds import make_folds
 from stsenet.seizures.labels import Labels
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.scoring import predict_seizure_fold
 from stsenet.statistics.comparison import compare_variants
 from stsenet.statistics.scores import AUC
 from stsenet.statistics.selection import create_corrected_score
-from stsenet.tasks.seizure_prediction.results import encode_result
+from stsenet.tasks.seizure_prediction.parts import encode_result
 
 RULE = AlarmRule(0.6, 30, min_windows=5)
 
@@ -49,8 +48,9 @@ def create_study(effects, patient_count=1, seeds=(0,), hours=45, seizure_count=3
     for (name, effect), patient, seed in product(effects.items(), datasets, seeds):
         probabilities = rng.uniform(0, 0.5, len(times)) + effect * is_preictal
         for index, fold in enumerate(folds):
-            predictions = predict_seizure_fold(FittedFold(probabilities.take, RULE, []), labels, fold)
-            result = encode_result(predictions, {"parameters": 1, "train_seconds": 1})
+            predictions = predict_seizure_fold(probabilities.take, RULE, labels, fold.test)
+            result = encode_result(predictions)
+            result.details.update(parameters=1, train_seconds=1)
             runs.append(RunRecord(name, patient, index, seed, result))
     return StudyRecord({"prediction": {}}, list(effects)[:-1], ["clock"], datasets, runs)
 

@@ -8,7 +8,7 @@ from stsenet.data.io.bids.sidecars import FILE_COLUMN
 from stsenet.data.io.event_tables import TEXT_COLUMNS, select_event_texts
 from stsenet.data.io.readers import open_recording
 from stsenet.data.io.tabular import fold_column, get_stated_cell, is_missing, read_rows
-from stsenet.data.labels.listing import GROUP_COLUMNS, ExclusionLog, Listing
+from stsenet.data.listing import GROUP_COLUMNS, ExclusionLog, Listing
 from stsenet.data.signals.creation import is_exclusion_marker
 from stsenet.data.signals.padding import exclude_padding
 from stsenet.data.signals.recording import Recording
@@ -52,7 +52,7 @@ def read_bids_root(
         listing = Listing(
             location, recording, cells["subject"], label, None, session, split, fold, annotations
         )
-        listings.append(listing._replace(is_required=False))
+        listings.append(listing._replace(is_required=False, columns=cells))
     return listings
 
 
@@ -70,7 +70,7 @@ def _open_runs(root: Path, log: ExclusionLog, unit: str | None) -> Iterator[tupl
         }
         paths, exclusions = list_runs(directory)
         for exclusion in exclusions:
-            log.add(exclusion.what, exclusion.why)
+            log.add(*exclusion)
         for stem, path in paths.items():
             entities = parse_entities(path)
             cells = participants.get(subject.removeprefix("sub-"), {}).copy()

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from stsenet.data.checks.overlaps import Claim, check_overlaps
+from stsenet.data.checks.overlaps import check_overlaps
 from stsenet.data.io.readers import text
 from stsenet.data.io.tabular import WORKBOOK_SUFFIXES, is_missing, parse_number
 from stsenet.data.labels.bids import read_bids_root
@@ -19,43 +19,14 @@ from stsenet.data.labels.events import (
     list_annotated_spans,
     list_event_spans,
 )
-from stsenet.data.labels.listing import ExclusionLog, Listing
 from stsenet.data.labels.spelling import check_spellings
 from stsenet.data.labels.table import read_table
+from stsenet.data.listing import Entry, ExclusionLog, Listing
 from stsenet.data.signals.creation import is_exclusion_marker
-from stsenet.data.signals.recording import Exclusion, Recording, Span
 from stsenet.data.signals.units import check_unit
-from stsenet.data.windows.windowing import Windowing
 from stsenet.errors import suggest_choice
 
 _MARKER_HINT = "As in MNE, a text that begins so marks a bad span or a join. Rename it in the recordings."
-
-
-class Entry(NamedTuple):
-    """A labelled recording, or a span of it.
-
-    Attributes
-    ----------
-    recording : Recording
-    subject : str
-    label : str
-        The class or, for regression, a number as Python writes it.
-    span : (float, float) or None
-        Start and end in seconds, or None for the whole recording.
-    session, split, fold : str
-        Empty if absent.
-    is_required : bool
-        Whether it is a row of a table, so that it is an error for it to have no window.
-    """
-
-    recording: Recording
-    subject: str
-    label: str
-    span: Span | None
-    session: str = ""
-    split: str = ""
-    fold: str = ""
-    is_required: bool = False
 
 
 def is_recordings_table(path: Path) -> bool:
@@ -68,6 +39,7 @@ def is_recordings_table(path: Path) -> bool:
 
 def read_entries(
     path: Path,
+    log: ExclusionLog,
     *,
     window_s: float,
     step_s: float | None = None,
@@ -75,14 +47,17 @@ def read_entries(
     tmin_s: float = 0,
     unit: str | None = None,
     label_column: str | None = None,
+    channels: Sequence[str] | None = None,
     numeric_labels: bool = False,
-) -> tuple[list[Entry], list[Exclusion]]:
+) -> list[Entry]:
     """Open the recordings of a study, and give each span its label.
 
     Parameters
     ----------
     path : pathlib.Path
         A recordings table or a BIDS root.
+    log : ExclusionLog
+        Receives the rows, annotations, events and time that are left out.
     window_s, step_s : float
         As the study gives them, in seconds. They matter only with `events`.
     events : mapping, optional
@@ -93,40 +68,34 @@ def read_entries(
         The unit of sources that state none.
     label_column : str, optional
         The column that holds the labels.
+    channels : sequence of str, optional
+        Those that the study lists, which makes a text file's columns of these names EEG.
     numeric_labels : bool
         Whether labels are numbers, for regression.
-
-    Returns
-    -------
-    entries : list of Entry
-    exclusions : list of (str, str)
-        The rows, annotations and events that are left out, and why.
     """
-    path, log = Path(path), ExclusionLog()
+    path = Path(path)
     check_unit(unit)
     rule = _create_event_rule(events, tmin_s, window_s, step_s)
     if path.is_dir():
         listings = read_bids_root(path, log, unit=unit, label_column=label_column)
     else:
-        listings = read_table(path, log, unit=unit, label_column=label_column, has_events=rule is not None)
-    claims, entries, event_counts = [], [], Counter[str]()
+        listings = read_table(
+            path,
+            log,
+            unit=unit,
+            label_column=label_column,
+            has_events=rule is not None,
+            channels=channels or (),
+        )
+    entries, event_counts = [], Counter[str]()
     for listing in listings:
         try:
-            for label, span, is_event in _list_spans(listing, rule, event_counts, log):
+            spans = _list_spans(listing, rule, event_counts, log)
+            _report_uncovered_time(listing, spans, window_s, log)
+            for label, span, is_event in spans:
                 label = repr(parse_number(label, label_column or "label")) if numeric_labels else label
-                claims.append(Claim(listing, label, span, is_event))
-                entry = Entry(
-                    listing.recording,
-                    listing.subject,
-                    label,
-                    span,
-                    listing.session,
-                    listing.split,
-                    listing.fold,
-                )
-                if listing.label and rule is None:
-                    entry = entry._replace(span=listing.span, is_required=listing.is_required)
-                entries.append(entry)
+                is_row = listing.label and rule is None
+                entries.append(Entry(listing, label, listing.span if is_row else span, is_event))
         except ValueError as error:
             raise ValueError(f"{path}, {listing.location}: {error}") from error
     if rule and listings:
@@ -134,65 +103,16 @@ def read_entries(
         if not any(listing.label for listing in listings):
             _check_event_classes(rule, entries, numeric_labels)
     if not entries:
-        reasons = "; ".join(f"{what}: {why}" for what, why in log.list_exclusions()[:5])
+        reasons = "; ".join(map(": ".join, log.list_exclusions()[:5]))
         raise ValueError(
             f"Nothing in {path} has a label. Set `data.label_column` or `data.events`. Left out: {reasons}."
         )
     for column in ("subject", "session", "fold"):
-        check_spellings(path, column, ((each.location, getattr(each, column)) for each in listings))
+        check_spellings(path, column, ((item.location, getattr(item, column)) for item in listings))
     if not numeric_labels:
-        check_spellings(path, "label", ((claim.listing.location, claim.label) for claim in claims))
-    check_overlaps(path, claims)
-    return entries, log.list_exclusions()
-
-
-def select_entries(
-    entries: Sequence[Entry], windowing: Windowing, *, numeric_labels: bool = False
-) -> tuple[list[Entry], list[Exclusion]]:
-    """Keep the entries that have windows. Refuse a table row or, unless `numeric_labels`, a class with none.
-
-    Returns
-    -------
-    entries : list of Entry
-    exclusions : list of (str, str)
-        The entries, channels and bad spans that are left out, and why.
-    """
-    selected, log = [], ExclusionLog()
-    for entry in entries:
-        if len(windowing.compute_onsets(entry.recording, entry.span)):
-            selected.append(entry)
-        elif entry.is_required:
-            start, end = entry.span or (0, entry.recording.duration)
-            raise ValueError(
-                f"{entry.recording.name} is shorter than a window of {windowing.window_s:g} s: "
-                f"{entry.label!r} runs from {start:g} to {end:g} "
-                f"s{', with gaps' if len(entry.recording.segments) > 1 else ''}. Lower window_s, or leave it "
-                "out."
-            )
-        else:
-            what = "a span" if numeric_labels else f"a span of {entry.label!r}"
-            log.add(what, f"it has no {windowing.window_s:g} s without a gap or a bad span", entry.recording)
-    labels = {entry.label for entry in selected}
-    if lost := [
-        entry for entry in entries if entry.label not in labels and not (numeric_labels and selected)
-    ]:
-        spans = [
-            entry.span or (0, entry.recording.duration) for entry in lost if entry.label == lost[0].label
-        ]
-        raise ValueError(
-            f"The class {lost[0].label!r} has no window: its longest span lasts "
-            f"{max(end - start for start, end in spans):g} s, and each is shorter than a window of "
-            f"{windowing.window_s:g} s or is cut by a gap, as in {lost[0].recording.name}. Lower window_s, "
-            "or choose the classes with `data.events`."
-        )
-    for subject in sorted({entry.subject for entry in entries} - {entry.subject for entry in selected}):
-        log.add(f"subject {subject}", "no span has a window")
-    for recording in dict.fromkeys(entry.recording for entry in entries):
-        for label, reason in recording.list_unused_channels(windowing.channels).items():
-            log.add(f"channel {label}", reason, recording)
-        for bad_span in recording.bad_spans:
-            log.add(f"span {bad_span.text!r}", "marked as bad", recording)
-    return selected, log.list_exclusions()
+        check_spellings(path, "label", ((entry.listing.location, entry.label) for entry in entries))
+    check_overlaps(path, entries)
+    return entries
 
 
 def _create_event_rule(
@@ -233,7 +153,7 @@ def _list_spans(
         return [LabelledSpan(listing.label, listing.span or (0.0, recording.duration))]
     spans = list_annotated_spans(listing, log)
     if not spans and listing.is_required:
-        markers = ", ".join(list(dict.fromkeys(each.text for each in get_annotations(listing)))[:10])
+        markers = ", ".join(list(dict.fromkeys(event.text for event in get_annotations(listing)))[:10])
         raise ValueError(
             f"there is no label, and {recording.name} has no annotation with a duration to take one from. "
             "Fill in a column called 'label', or map markers or trigger codes to classes with `data.events`."
@@ -242,6 +162,18 @@ def _list_spans(
     if not spans:
         log.add(Path(recording.name).name, "it has no event with a duration")
     return spans
+
+
+def _report_uncovered_time(
+    listing: Listing, spans: Sequence[LabelledSpan], window_s: float, log: ExclusionLog
+) -> None:
+    """The time between the windows of events is meant to stay unused."""
+    if spans and not any(span.is_event for span in spans):
+        start, end = listing.span or (0.0, listing.recording.duration)
+        uncovered_s = end - start - sum(span[1] - span[0] for _, span, _ in spans)
+        if uncovered_s >= window_s:
+            reason = "no annotation gives it a class (counted in seconds)"
+            log.add("unlabelled time", reason, listing.recording, round(uncovered_s))
 
 
 def _check_event_names(path: Path, rule: EventRule, event_counts: Counter[str], log: ExclusionLog) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from stsenet.data.io.event_tables import TEXT_COLUMNS, select_event_texts
 from stsenet.data.io.tabular import is_missing
 from stsenet.data.io.triggers import read_triggers
-from stsenet.data.labels.listing import TIME_TOLERANCE_S, ExclusionLog, Listing
+from stsenet.data.listing import TIME_TOLERANCE_S, ExclusionLog, Listing
 from stsenet.data.signals.creation import clean_annotation_text
 from stsenet.data.signals.recording import Annotation, Recording, Segment, Span
 

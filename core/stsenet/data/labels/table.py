@@ -9,7 +9,7 @@ from pathlib import Path
 from stsenet.data.io.annotation_files import read_annotation_file
 from stsenet.data.io.readers import open_recording
 from stsenet.data.io.tabular import fold_column, get_stated_cell, is_missing, parse_number, read_rows
-from stsenet.data.labels.listing import GROUP_COLUMNS, TIME_TOLERANCE_S, ExclusionLog, Listing
+from stsenet.data.listing import GROUP_COLUMNS, TIME_TOLERANCE_S, ExclusionLog, Listing
 from stsenet.data.signals.creation import exclude_marked_spans, is_exclusion_marker
 from stsenet.data.signals.padding import exclude_padding
 from stsenet.data.signals.recording import Annotation, Recording, Span
@@ -34,7 +34,13 @@ _Source = tuple[Recording, list[Annotation] | None]  # with the annotations that
 
 
 def read_table(
-    path: Path, log: ExclusionLog, *, unit: str | None, label_column: str | None, has_events: bool
+    path: Path,
+    log: ExclusionLog,
+    *,
+    unit: str | None,
+    label_column: str | None,
+    has_events: bool,
+    channels: Sequence[str] = (),
 ) -> list[Listing]:
     """Open the recordings that a table lists. Rows whose label is a missing value go to `log`."""
     rows = read_rows(path, REQUIRED_COLUMNS)
@@ -56,7 +62,7 @@ def read_table(
         if (key := (file.resolve(), sfreq, annotation_cell)) not in sources:
             annotation_path = _resolve_cell(path, annotation_cell) if annotation_cell else None
             sources[key] = _apply_annotation_file(
-                open_recording(file, sfreq=sfreq, unit=unit), annotation_path
+                open_recording(file, sfreq=sfreq, unit=unit, channels=channels), annotation_path
             )
         return sources[key]
 
@@ -143,9 +149,9 @@ def _parse_row(
     )
     session, split, fold = (get_stated_cell(row, column) for column in GROUP_COLUMNS)
     span = _parse_span(row, recording)
-    return Listing(
-        location, recording, row["subject"], label, span, session, split, fold, annotations, bool(file)
-    )
+    listing = Listing(location, recording, row["subject"], label, span, session, split, fold, annotations)
+    columns = {name: cell for name, cell in row.items() if name and name not in _KNOWN_COLUMNS}
+    return listing._replace(has_annotation_file=bool(file), columns=columns)
 
 
 def _apply_annotation_file(recording: Recording, path: Path | None) -> _Source:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from stsenet.data.signals.creation import exclude_marked_spans
+from stsenet.data.signals.quality import MIN_FLAT_S, MIN_RUN_SAMPLES
 from stsenet.data.signals.recording import BLOCK_VALUES, Annotation, Recording
-from stsenet.data.windows.grid import MIN_FLAT_S, MIN_FLAT_SAMPLES
 
 PADDING_TEXT = "BAD (constant padding)"
 
@@ -17,7 +17,7 @@ def exclude_padding(recording: Recording) -> Recording:
     A recording that also begins with constant samples, as a simulation without noise does, is left as it is.
     """
     channels, segment = list(recording.kept.values()), recording.segments[-1]
-    size = max(MIN_FLAT_SAMPLES, math.ceil(MIN_FLAT_S * recording.sfreq))
+    size = max(MIN_RUN_SAMPLES, math.ceil(MIN_FLAT_S * recording.sfreq))
     if recording.contents.epoch_tmin_s is not None or segment.stop - segment.start < 2 * size:
         return recording
     first, last = (recording.load(channels, start, start + size) for start in (0, segment.stop - size))

@@ -1,6 +1,6 @@
 """A recording, whatever its format: headers in memory, samples read on demand."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -27,8 +27,8 @@ Span = tuple[float, float]
 class Exclusion(NamedTuple):
     """Something that a study does not use, and the reason."""
 
-    what: str
-    why: str
+    item: str
+    reason: str
 
 
 class Segment(NamedTuple):
@@ -179,13 +179,6 @@ class Recording:
                         f"{duplicate.label!r}). Rename one, or list the channels to use without {name}."
                     )
         return samples
-
-    def iterate_blocks(self) -> Iterator[tuple[int, int]]:
-        """Yield (start, stop) pairs that cover every segment in blocks of bounded size."""
-        size = max(1, BLOCK_VALUES // len(self.kept))
-        for segment in self.segments:
-            for start in range(segment.start, segment.stop, size):
-                yield start, min(start + size, segment.stop)
 
 
 def _is_substitute(name: str, channel: Channel, requested: Mapping[str, Channel]) -> bool:

@@ -1,11 +1,13 @@
 """Turn the windows that a caller has already cut, as an array or as MNE Epochs, into a model's input."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from stsenet.data.io.readers import open_recording
+from stsenet.data.signals.quality import measure_deviations
 from stsenet.data.signals.recording import Recording
 from stsenet.data.windows.windowing import Windowing
 
@@ -36,8 +38,8 @@ def validate_array(source: Any) -> np.ndarray:
     return windows
 
 
-def read_epochs(recordings: list[Recording], windowing: Windowing) -> np.ndarray:
-    """Return one preprocessed float32 window (output channels, n_times) in µV for each epoch."""
+def read_epochs(recordings: list[Recording], windowing: Windowing) -> tuple[np.ndarray, np.ndarray]:
+    """Return a preprocessed float32 window in µV for each epoch, and `Windowing.measure_deviations`."""
     for recording in recordings:
         _, start, stop = recording.segments[0]
         duration_s = (stop - start) / recording.sfreq
@@ -49,16 +51,30 @@ def read_epochs(recordings: list[Recording], windowing: Windowing) -> np.ndarray
                 "Cut them to that length, or pass them to stsenet.predict, which cuts windows from them."
             )
     windowing = replace(windowing, step_s=2 * windowing.window_s)
-    return np.concatenate([windows for item in recordings for _, windows in windowing.read(item)])
+    blocks = [windows for recording in recordings for _, windows in windowing.read(recording)]
+    return np.concatenate(blocks), np.concatenate(list(map(windowing.measure_deviations, recordings)))
 
 
-def preprocess_array(windows: np.ndarray, windowing: Windowing) -> np.ndarray:
-    """Apply the windowing's steps to each of (n, channels, time) `windows` as a segment of its own."""
-    if not windowing.preprocess:
-        return windows
-    pipeline = windowing.create_pipeline(windowing.sfreq)
-    output = np.empty((len(windows), len(pipeline.channels), windows.shape[2]), np.float32)
+def read_array(windows: np.ndarray, windowing: Windowing) -> tuple[np.ndarray, np.ndarray]:
+    """As `read_epochs`, for (n, channels, time) `windows` of any length. Each is a segment of its own."""
+    sfreq, length = windowing.array_sfreq or windowing.sfreq, windows.shape[2]
+    windowing = replace(windowing, window_s=length / sfreq)
+    grid, pipeline, origin = windowing.create_grid(sfreq), windowing.create_pipeline(sfreq), np.zeros(1, int)
+    outputs = np.empty((len(windows), len(pipeline.channels), grid.n_times), np.float32)
+    deviations = np.empty(windows.shape[:2])
     for index, window in enumerate(windows):
-        signal = pipeline.apply(window.astype(np.float64), at_start=True, at_end=True)
-        output[index] = signal - signal.mean(axis=1, keepdims=True)
-    return output
+        samples = window.astype(np.float64)
+        deviations[index] = measure_deviations(samples, sfreq, origin, length)[0]
+        outputs[index] = grid.cut_windows(pipeline.apply(samples, at_start=True, at_end=True), 0, origin)[0]
+    return outputs, deviations
+
+
+def refuse_bad_windows(deviations: np.ndarray, windowing: Windowing) -> None:
+    """Raise if a channel is flat, saturated or dead in a window. The caller expects a result for each."""
+    if len(indices := np.flatnonzero(windowing.find_bad_windows(deviations))):
+        names = compress(windowing.channels, windowing.find_bad_channels(deviations[indices]).any(axis=0))
+        raise ValueError(
+            f"In {len(indices)} of {len(deviations)} windows (at the indices {indices[:20].tolist()}"
+            f"{' and on' * (len(indices) > 20)}), these channels are flat, saturated or dead: "
+            f"{', '.join(names)}. A model would take that for a class. Drop the windows, or the channels."
+        )

@@ -1,13 +1,8 @@
 """The positions of regularly spaced windows in a gapless signal, and how each is cut from it."""
 
-import math
-
 import numpy as np
 
 from stsenet.data.windows.resample import Resampler
-
-MIN_FLAT_S = 0.25
-MIN_FLAT_SAMPLES = 8  # a shorter run of equal samples occurs by chance in coarsely quantised EEG
 
 
 class WindowGrid:
@@ -29,8 +24,6 @@ class WindowGrid:
         self.step = step_s * self.sfreq
         self.n_times = n_times
         self.window_input_count = max(1, (n_times - 1) * self.resampler.down // self.resampler.up)
-        flat_count = min(math.ceil(MIN_FLAT_S * input_sfreq), self.window_input_count)
-        self._flat_count = max(MIN_FLAT_SAMPLES, flat_count)
 
     def compute_starts(self, first: int, stop: int) -> np.ndarray:
         """Return the starts of the windows numbered `first` to `stop`."""
@@ -63,15 +56,6 @@ class WindowGrid:
             np.subtract(window, window.mean(axis=1, keepdims=True), out=output)
         return windows
 
-    def find_flat_windows(self, samples: np.ndarray, origin: int, starts: np.ndarray) -> np.ndarray:
-        """Mark the windows in which all channels of the unfiltered `samples` are constant for MIN_FLAT_S."""
-        change_counts = np.cumsum((samples[:, 1:] != samples[:, :-1]).any(axis=0))
-        change_counts, lag = np.concatenate([[0], change_counts]), self._flat_count - 1
-        flat_starts = origin + np.flatnonzero(change_counts[lag:] == change_counts[:-lag])
-        firsts = -(-starts * self.resampler.down // self.resampler.up)
-        return contains_any(flat_starts, firsts, firsts + self.window_input_count - lag + 1)
-
-
-def contains_any(sorted_indices: np.ndarray, firsts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """Return, for each range from `firsts` to `stops`, whether one of `sorted_indices` lies in it."""
-    return np.searchsorted(sorted_indices, stops) > np.searchsorted(sorted_indices, firsts)
+    def locate_inputs(self, starts: np.ndarray) -> np.ndarray:
+        """Return the first input sample of each window at `starts`."""
+        return -(-starts * self.resampler.down // self.resampler.up)

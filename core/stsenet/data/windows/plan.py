@@ -1,9 +1,10 @@
-"""A dataset before its samples are read: which windows it has, from the files' headers alone."""
+"""A dataset before its windows are stored: which ones it has, and where they come from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stsenet.data.signals.recording import Recording, Span
@@ -24,7 +25,9 @@ class DatasetPlan:
     windowing : Windowing
         The channels, rate and window length, without preprocessing: each variant adds its own steps.
     sources : sequence of (Recording, span or None)
-        What to cut, in the order of `metadata`.
+        What to cut.
+    is_usable : numpy.ndarray of bool
+        Which of the windows of `sources` are free of bad signal, and so have a row in `metadata`.
     metadata, objective, attributes
         As in `WindowDataset`.
     """
@@ -32,6 +35,7 @@ class DatasetPlan:
     name: str
     windowing: Windowing
     sources: Sequence[Source]
+    is_usable: np.ndarray
     metadata: pd.DataFrame
     objective: Objective
     attributes: Mapping[str, Any] = field(default_factory=dict)

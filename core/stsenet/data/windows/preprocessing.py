@@ -46,6 +46,7 @@ class Pipeline:
         self.channels = spec.channels
         self.past_samples = sum(step.past_samples for _, step in self._steps)
         self.future_samples = sum(step.future_samples for _, step in self._steps)
+        self._is_adaptive = self.future_samples and spec.revision > 1
 
     def apply(self, samples: np.ndarray, *, at_start: bool, at_end: bool) -> np.ndarray:
         """Process a block of a segment.
@@ -64,7 +65,7 @@ class Pipeline:
         """
         # Such a segment is always one block, and a stream returns none of its windows before it has ended.
         is_short = at_start and at_end and samples.shape[1] <= self._window_samples + self.future_samples
-        steps = self._adapt_steps(samples.shape[1]) if is_short and self.future_samples else self._steps
+        steps = self._adapt_steps(samples.shape[1]) if is_short and self._is_adaptive else self._steps
         for name, step in steps:
             samples = pad_edges(
                 step, samples, at_start=at_start, at_end=at_end, causal_count=self._window_samples

@@ -2,11 +2,12 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from stsenet.data.signals.quality import measure_deviations
 from stsenet.data.signals.recording import BLOCK_VALUES, Recording, Segment, Span
 from stsenet.data.windows.grid import WindowGrid
 from stsenet.data.windows.preprocessing import Pipeline
@@ -16,6 +17,8 @@ CONTEXT_FACTOR = 4  # a block may be this many times the filters' context, so th
 
 Block = tuple[np.ndarray, np.ndarray]
 """Onsets in seconds, and float32 windows (n, channels, time) in µV, each less its channels' means."""
+Judge = Callable[[np.ndarray], np.ndarray]
+"""Maps (windows, channels) standard deviations to a mask of the bad windows."""
 
 
 class Section(NamedTuple):
@@ -81,25 +84,42 @@ class SpanReader:
         self._context = pipeline.past_samples + pipeline.future_samples
         self._block_samples = BLOCK_VALUES // max(len(channels), len(pipeline.channels))
 
-    def read_sections(self, sections: Iterable[Section], *, mask_flat: bool) -> Iterator[Block]:
-        """Yield the windows of `sections` in order. With `mask_flat`, those with a flat span are NaN."""
-        grid, pipeline = self._grid, self._pipeline
-        for requests, first, stop in self._group_requests(self._split_sections(sections)):
+    def read_sections(self, sections: Iterable[Section], find_bad: Judge | None) -> Iterator[Block]:
+        """Yield the windows of `sections` in order. Those that `find_bad` marks are NaN."""
+        grid = self._grid
+        for requests, raw, raw_first, raw_stop in self._read_groups(sections):
             segment = requests[0].section.segment
-            raw_first = max(segment.start, first - pipeline.past_samples)
-            raw_stop = min(segment.stop, stop + pipeline.future_samples)
-            raw = self._recording.read(self._channels, raw_first, raw_stop)
             at_start = raw_first == segment.start
-            signal = pipeline.apply(raw, at_start=at_start, at_end=raw_stop == segment.stop)
-            signal_first = raw_first if at_start else first
+            signal = self._pipeline.apply(raw, at_start=at_start, at_end=raw_stop == segment.stop)
+            signal_first = raw_first + (0 if at_start else self._pipeline.past_samples)
             for request in requests:
                 section, starts = request.section, request.starts
                 samples = signal[:, request.first - signal_first : request.stop - signal_first]
                 windows = grid.cut_windows(samples, request.first - section.start, starts)
-                if mask_flat:
-                    samples = raw[:, request.first - raw_first : request.stop - raw_first]
-                    windows[grid.find_flat_windows(samples, request.first - section.start, starts)] = np.nan
+                if find_bad:
+                    windows[find_bad(self._measure_requests([request], raw, raw_first))] = np.nan
                 yield section.onset + starts / grid.sfreq, windows
+
+    def measure_sections(self, sections: Iterable[Section]) -> Iterator[np.ndarray]:
+        """Yield `measure_deviations` of the windows of `sections`, in order."""
+        for requests, raw, raw_first, _ in self._read_groups(sections):
+            yield self._measure_requests(requests, raw, raw_first)
+
+    def _measure_requests(self, requests: list[_Request], raw: np.ndarray, raw_first: int) -> np.ndarray:
+        grid, context = self._grid, (self._pipeline.past_samples, self._pipeline.future_samples)
+        firsts = np.concatenate([item.section.start + grid.locate_inputs(item.starts) for item in requests])
+        sfreq = self._recording.sfreq
+        return measure_deviations(raw, sfreq, firsts - raw_first, grid.window_input_count, context)
+
+    def _read_groups(
+        self, sections: Iterable[Section]
+    ) -> Iterator[tuple[list[_Request], np.ndarray, int, int]]:
+        """Yield each group of requests with its unfiltered samples, and their range."""
+        for requests, first, stop in self._group_requests(self._split_sections(sections)):
+            segment = requests[0].section.segment
+            first = max(segment.start, first - self._pipeline.past_samples)
+            stop = min(segment.stop, stop + self._pipeline.future_samples)
+            yield requests, self._recording.read(self._channels, first, stop), first, stop
 
     def _split_sections(self, sections: Iterable[Section]) -> Iterator[_Request]:
         grid = self._grid

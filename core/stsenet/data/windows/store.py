@@ -41,13 +41,13 @@ def write_dataset(
         header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
         for recording, sources in groupby(plan.sources, key=itemgetter(0)):
-            for windows in windowing.read_spans(recording, [span for _, span in sources]):
-                samples = np.ascontiguousarray(windows, np.float32).data
-                digest.update(samples)
-                file.write(samples)
-                window_count += len(windows)
+            for _, block in windowing.read(recording, [span for _, span in sources]):
+                windows = block[plan.is_usable[window_count : window_count + len(block)]]
+                digest.update(windows)
+                file.write(windows.data)
+                window_count += len(block)
                 report_windows(len(windows))
-    assert window_count == shape[0], "the windows must be those that the headers promised"
+    assert window_count == len(plan.is_usable), "the windows must be those that the headers promised"
     return WindowDataset(
         path, plan.metadata, windowing.sfreq, plan.objective, windowing, plan.attributes, digest.hexdigest()
     )

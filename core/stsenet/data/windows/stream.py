@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from stsenet.data.windows.grid import contains_any
+from stsenet.data.signals.quality import contains_any, measure_deviations
 from stsenet.data.windows.span_reader import Block
 from stsenet.data.windows.windowing import Windowing
 
 
 class WindowStream:
-    """Gives the windows of ``windowing.read(recording, mask_flat=True)``, whatever the chunk sizes.
+    """Gives the windows of ``windowing.read(recording, mask_bad=True)``, whatever the chunk sizes.
 
     A NaN or infinite sample keeps its position in time, and each window that depends on it is all NaN.
 
@@ -24,6 +24,7 @@ class WindowStream:
     def __init__(self, windowing: Windowing, input_sfreq: float) -> None:
         if not 0 < input_sfreq < math.inf:
             raise ValueError(f"sfreq must be a positive number of Hz, and is {input_sfreq}.")
+        self._windowing, self._input_sfreq = windowing, input_sfreq
         self._grid = windowing.create_grid(input_sfreq)
         self._pipeline = windowing.create_pipeline(input_sfreq)
         self._reset_buffer()
@@ -55,13 +56,18 @@ class WindowStream:
         raw = np.concatenate(self._chunks, axis=1)
         origin = self.sample_count - raw.shape[1]
         is_finite = np.isfinite(raw)
-        signal = pipeline.apply(np.where(is_finite, raw, 0), at_start=not origin, at_end=ended)
+        samples = np.where(is_finite, raw, 0)
+        signal = pipeline.apply(samples, at_start=not origin, at_end=ended)
         windows = grid.cut_windows(signal, origin + pipeline.past_samples if origin else 0, starts)
 
         firsts, stops = np.transpose([grid.get_input_range(start) for start in starts[:, None]])
         missing = origin + np.flatnonzero(~is_finite.all(axis=0))
         has_missing = contains_any(missing, firsts - pipeline.past_samples, stops + pipeline.future_samples)
-        windows[has_missing | grid.find_flat_windows(raw, origin, starts)] = np.nan
+        context = pipeline.past_samples, pipeline.future_samples
+        deviations = measure_deviations(
+            samples, self._input_sfreq, grid.locate_inputs(starts) - origin, grid.window_input_count, context
+        )
+        windows[has_missing | self._windowing.find_bad_windows(deviations)] = np.nan
 
         self._window_count += len(starts)
         self._chunks = [raw[:, max(0, firsts[-1] - pipeline.past_samples - origin) :]]

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import lru_cache
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from stsenet.data.signals.channels import normalize_channel_name
+from stsenet.data.signals.quality import MAX_DEAD_UV, choose_min_deviation
 from stsenet.data.signals.recording import Recording, Span
 from stsenet.data.windows.grid import WindowGrid
 from stsenet.data.windows.preprocessing import Pipeline
-from stsenet.data.windows.span_reader import Block, SpanReader, find_sections
+from stsenet.data.windows.span_reader import Block, Section, SpanReader, find_sections
 from stsenet.interfaces.transform import SignalSpec
 from stsenet.registry.parts import Part
 from stsenet.registry.variants import resolve_steps
@@ -41,6 +43,22 @@ class Windowing:
         The names of a window's rows. Without steps they are `channels`.
     array_channel_count : int or None
         The number of channels in the arrays that `channels` are positions in. None if the files name theirs.
+    array_sfreq : float or None
+        The rate of the arrays that a `Classifier` was fitted on. None stands for `sfreq`.
+    references : tuple of str
+        The reference that the training recordings state for each channel, or "".
+    is_epoched : bool or None
+        Whether the filters ran on epochs in training. None without filters, or if it is unknown.
+    min_deviation : float
+        A channel whose standard deviation in a window is at most this is dead.
+    constant_channels : tuple of str
+        Those that were flat in all training windows, as a stored reference is. They are not checked.
+    events : tuple of str
+        The events at which the training windows were cut, if they were.
+    tmin_s : float
+        Seconds from such an event to its window.
+    revision : int
+        As in `SignalSpec`.
     """
 
     channels: tuple[str, ...]
@@ -51,6 +69,14 @@ class Windowing:
     causal: bool = False
     output_channels: tuple[str, ...] = ()
     array_channel_count: int | None = None
+    array_sfreq: float | None = None
+    references: tuple[str, ...] = ()
+    is_epoched: bool | None = None
+    min_deviation: float = 0.0
+    constant_channels: tuple[str, ...] = ()
+    events: tuple[str, ...] = ()
+    tmin_s: float = 0.0
+    revision: int = 2
 
     def __post_init__(self) -> None:
         for name, seconds in (("window_s", self.window_s), ("step_s", self.step_s)):
@@ -58,8 +84,9 @@ class Windowing:
                 raise ValueError(
                     f"{name} is {seconds}, but must be at least one sample at {self.sfreq:g} Hz."
                 )
-        for name in ("channels", "preprocess", "output_channels"):  # JSON gives lists
-            object.__setattr__(self, name, tuple(getattr(self, name)))
+        for name, value in list(vars(self).items()):
+            if isinstance(value, list):  # as JSON gives them
+                object.__setattr__(self, name, tuple(value))
         if not self.preprocess:
             object.__setattr__(self, "output_channels", self.channels)
         elif not self.output_channels:
@@ -70,15 +97,34 @@ class Windowing:
         """Samples in a window."""
         return round(self.window_s * self.sfreq)
 
-    @property
+    @cached_property
     def reach_s(self) -> float:
         """The seconds that the filters read beyond a window, on the side where they read more."""
         pipeline = self.create_pipeline(self.sfreq)
         return max(pipeline.past_samples, pipeline.future_samples) / self.sfreq
 
+    @cached_property
+    def context_s(self) -> float:
+        """The seconds that the filters read beyond a window, on both sides together."""
+        pipeline = self.create_pipeline(self.sfreq)
+        return (pipeline.past_samples + pipeline.future_samples) / self.sfreq
+
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON data, which the constructor takes as keyword arguments."""
         return {key: list(value) if type(value) is tuple else value for key, value in asdict(self).items()}
+
+    def add_steps(self, parts: Sequence[Part], *, causal: bool) -> "Windowing":
+        """Append preprocessing steps, or raise ``ValueError`` if one does not fit the channels or the rate.
+
+        With `causal`, all steps must use only past samples.
+        """
+        if not parts:
+            return self
+        windowing, parts = replace(self, causal=causal), (*resolve_steps(self.preprocess), *parts)
+        channels = windowing.create_pipeline(self.sfreq, parts).channels
+        return replace(
+            windowing, preprocess=tuple(part.to_dict() for part in parts), output_channels=channels
+        )
 
     def create_grid(self, input_sfreq: float) -> WindowGrid:
         """Return the window positions for a signal at `input_sfreq` Hz."""
@@ -86,7 +132,7 @@ class Windowing:
 
     def create_pipeline(self, input_sfreq: float, parts: Sequence[Part] | None = None) -> Pipeline:
         """Construct `parts`, by default this windowing's steps, for a signal at `input_sfreq` Hz."""
-        spec = SignalSpec(self.channels, input_sfreq, self.causal, normalize_channel_name)
+        spec = SignalSpec(self.channels, input_sfreq, self.causal, normalize_channel_name, self.revision)
         parts = resolve_steps(self.preprocess) if parts is None else parts
         return Pipeline(parts, spec, self.create_grid(input_sfreq).window_input_count)
 
@@ -100,17 +146,17 @@ class Windowing:
         return np.concatenate([np.empty(0), *onsets])
 
     def read(
-        self, recording: Recording, span: Span | None = None, *, mask_flat: bool = False
+        self, recording: Recording, spans: Iterable[Span | None] = (None,), *, mask_bad: bool = False
     ) -> Iterator[Block]:
         """Read the windows of a recording. No window or filter crosses a gap.
 
         Parameters
         ----------
         recording : Recording
-        span : (float, float), optional
-            The start and end in seconds. By default, the whole recording.
-        mask_flat : bool
-            Whether to fill with NaN each window in which all channels are constant for a quarter second.
+        spans : iterable of (float, float) or None
+            Each start and end in seconds, or None for the whole recording. Nearby spans are filtered once.
+        mask_bad : bool
+            Whether to fill with NaN the windows that `find_bad_windows` marks.
 
         Yields
         ------
@@ -119,23 +165,40 @@ class Windowing:
         windows : numpy.ndarray of shape (n, output channels, n_times)
             Float32 in µV, with each channel's mean subtracted. A block has a bounded size.
         """
-        return self._read_blocks(recording, [span], mask_flat)
+        reader, sections = self._create_reader(recording, spans)
+        return reader.read_sections(sections, self.find_bad_windows if mask_bad else None)
 
-    def read_spans(self, recording: Recording, spans: Iterable[Span | None]) -> Iterator[np.ndarray]:
-        """Yield the windows of several spans in order, as `read` does. Nearby spans are filtered once."""
-        return (windows for _, windows in self._read_blocks(recording, spans, mask_flat=False))
+    def measure_deviations(self, recording: Recording, spans: Iterable[Span | None] = (None,)) -> np.ndarray:
+        """Return (windows, channels) unfiltered standard deviations, 0 where a channel is flat or stuck."""
+        reader, sections = self._create_reader(recording, spans)
+        return np.concatenate([np.empty((0, len(self.channels))), *reader.measure_sections(sections)])
 
-    def _read_blocks(
-        self, recording: Recording, spans: Iterable[Span | None], mask_flat: bool
-    ) -> Iterator[Block]:
+    def fit_quality(self, deviations: np.ndarray, max_deviation: float = MAX_DEAD_UV) -> "Windowing":
+        """Set `min_deviation` and `constant_channels` from the result of `measure_deviations`."""
+        min_deviation = choose_min_deviation(deviations, max_deviation)
+        is_constant = (deviations <= min_deviation).all(axis=0)
+        constant_channels = () if is_constant.all() else tuple(compress(self.channels, is_constant))
+        return replace(self, min_deviation=min_deviation, constant_channels=constant_channels)
+
+    def find_bad_channels(self, deviations: np.ndarray) -> np.ndarray:
+        """Mark the flat, saturated and dead ones of (windows, channels) `deviations`."""
+        return (deviations <= self.min_deviation) & ~np.isin(self.channels, self.constant_channels)
+
+    def find_bad_windows(self, deviations: np.ndarray) -> np.ndarray:
+        """Mark the windows with a bad channel. One that is small in all is left to the check of the unit."""
+        is_small = (deviations <= self.min_deviation).all(axis=1, keepdims=True)
+        return (self.find_bad_channels(deviations) & ((deviations == 0) | ~is_small)).any(axis=1)
+
+    def _create_reader(
+        self, recording: Recording, spans: Iterable[Span | None]
+    ) -> tuple[SpanReader, Iterator[Section]]:
         grid = self.create_grid(recording.sfreq)
         try:
             pipeline = self.create_pipeline(recording.sfreq)
         except ValueError as error:
             raise ValueError(f"{recording.name}: {error}") from error
         sections = (part for span in spans for part in find_sections(recording, span, grid, self.window_s))
-        reader = SpanReader(recording, self.channels, grid, pipeline)
-        return reader.read_sections(sections, mask_flat=mask_flat)
+        return SpanReader(recording, self.channels, grid, pipeline), sections
 
 
 _create_grid = lru_cache(maxsize=32)(WindowGrid)

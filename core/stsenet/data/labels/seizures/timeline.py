@@ -1,24 +1,18 @@
 """One patient's recordings and seizures on one clock."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from stsenet.data.checks.agreement import resolve_channel_names
 from stsenet.data.checks.copies import find_copies
-from stsenet.data.labels.listing import MAX_LISTED_NAMES
+from stsenet.data.listing import ROUNDING_S
+from stsenet.data.signals.montage import choose_montage, list_missing_channels
 from stsenet.data.signals.padding import exclude_padding
 from stsenet.data.signals.recording import Exclusion, Recording
-from stsenet.data.windows.windowing import Windowing
 from stsenet.errors import suggest_choice
-
-ROUNDING_S = 1.0  # headers give starts in whole seconds, so files may seem to overlap by this much
-MIN_MONTAGE_SHARE = 2 / 3  # a file with less of the usual montage is left out; one with more narrows it
 
 
 class Seizure(NamedTuple):
@@ -59,7 +53,7 @@ class Timeline:
         All of them, also from files that are left out.
     channels : tuple of str
     left_out : tuple of Exclusion
-        The files, channels and bad spans that are not used.
+        The files that are not used.
     annotations : tuple of TextReading
     """
 
@@ -71,39 +65,33 @@ class Timeline:
     left_out: tuple[Exclusion, ...]
     annotations: tuple[TextReading, ...] = ()
 
-    def compute_window_times(self, windowing: Windowing) -> np.ndarray:
-        """Return where each window starts on the clock, from the headers alone: (windows,), ascending."""
-        pairs = zip(self.offsets, self.recordings, strict=True)
-        return np.concatenate([offset + windowing.compute_onsets(recording) for offset, recording in pairs])
-
 
 def build_timeline(name: str, scans: Sequence[Scan], channels: Sequence[str] | None = None) -> Timeline:
     """Put a patient's files in order, and keep those that have the channels (by default, the usual ones)."""
     scans = sorted(scans, key=_get_start) if len(scans) > 1 else scans
     recordings = [scan.recording for scan in scans]
-    montage = tuple(resolve_channel_names(recordings, channels)) if channels else _choose_montage(recordings)
+    montage = tuple(choose_montage(recordings, channels or None, may_narrow=True))
     kept, left_out, seizures = [], [], []
-    for offset, (recording, _, own_seizures) in zip(_compute_offsets(scans, montage), scans, strict=True):
-        for onset, end in own_seizures:
+    for offset, (recording, _, file_seizures) in zip(_compute_offsets(scans, montage), scans, strict=True):
+        for onset, end in file_seizures:
             if not 0 <= onset <= min(end, recording.duration):
                 raise ValueError(
                     f"{recording.name} lasts {recording.duration:g} s, but has a seizure from {onset:g} to "
                     f"{end:g} s. Correct the seizure's times, or restore the whole file."
                 )
             seizures.append(Seizure(offset + onset, offset + end))
-        if missing := _list_missing(recording, montage):
+        if missing := list_missing_channels(recording, montage):
             left_out.append(Exclusion(recording.name, f"lacks the channels {', '.join(missing)}"))
         else:
             kept.append((offset, exclude_padding(recording)))
     if not kept:
-        nearest = min(recordings, key=lambda recording: len(_list_missing(recording, montage)))
-        absent = _list_missing(nearest, montage)[0]
+        nearest = min(recordings, key=lambda recording: len(list_missing_channels(recording, montage)))
+        absent = list_missing_channels(nearest, montage)[0]
         raise ValueError(
             f"No recording of {name} has all the chosen channels: {nearest.name} lacks {absent!r}. "
             + suggest_choice(absent, nearest.channels)
         )
     offsets, usable = zip(*kept, strict=True)
-    left_out += _list_unused_signals(usable, montage)
     return Timeline(name, usable, np.array(offsets), tuple(sorted(set(seizures))), montage, tuple(left_out))
 
 
@@ -118,35 +106,13 @@ def check_copies(timeline: Timeline) -> None:
             )
 
 
-def _list_missing(recording: Recording, channels: Sequence[str]) -> list[str]:
-    return [name for name in channels if recording.get_channel(name) is None]
-
-
-def _list_unused_signals(recordings: Sequence[Recording], channels: Sequence[str]) -> list[Exclusion]:
-    reasons: dict[str, str] = {}
-    bad_spans: Counter[str] = Counter()
-    for recording in recordings:
-        bad_spans.update(span.text for span in recording.bad_spans)
-        for label, reason in recording.list_unused_channels(channels).items():
-            reasons.setdefault(label, reason)
-    names = {channel.label: name for each in recordings for name, channel in each.kept.items()}
-    for label in names.keys() & reasons.keys():
-        lacking = [Path(each.name).name for each in recordings if names[label] not in each.kept]
-        if 0 < len(lacking) <= MAX_LISTED_NAMES:
-            reasons[label] = f"absent or bad in {', '.join(lacking)}"
-    return [
-        *(Exclusion(f"spans {text!r}", f"marked as bad ({count})") for text, count in bad_spans.items()),
-        *(Exclusion(f"channel {label}", reason) for label, reason in reasons.items()),
-    ]
-
-
 def _compute_offsets(scans: Sequence[Scan], channels: Sequence[str]) -> list[float]:
     """Return where each of the ordered scans starts on the clock. Refuse files that overlap."""
     offsets, previous, previous_end = [], scans[0], 0.0
     for scan in scans:
         offset = 0.0 if scan is scans[0] else (_get_start(scan) - _get_start(scans[0])).total_seconds()
         # A file with other electrodes may be simultaneous, as scalp EEG beside iEEG.
-        if len(_list_missing(scan.recording, channels)) < len(channels):
+        if len(list_missing_channels(scan.recording, channels)) < len(channels):
             if offset < previous_end - ROUNDING_S:
                 raise ValueError(
                     f"{scan.recording.name} starts {previous_end - offset:g} s before the end of "
@@ -166,16 +132,3 @@ def _get_start(scan: Scan) -> datetime:
             "other files. Write its date into its header or, for BIDS, every file's acq_time into scans.tsv."
         )
     return scan.start if scan.start.tzinfo else scan.start.replace(tzinfo=UTC)
-
-
-def _choose_montage(recordings: Sequence[Recording]) -> tuple[str, ...]:
-    """Return the montage that is recorded longest, less the channels that a similar one lacks."""
-    seconds: Counter[frozenset[str]] = Counter()
-    for recording in recordings:
-        seconds[frozenset(recording.channels)] += round(recording.duration)
-    usual = shared = seconds.most_common(1)[0][0]
-    for montage, _ in seconds.most_common():
-        if len(shared & montage) >= MIN_MONTAGE_SHARE * len(usual):
-            shared &= montage
-    order = next(recording.channels for recording in recordings if frozenset(recording.channels) == usual)
-    return tuple(channel for channel in order if channel in shared)

@@ -3,11 +3,12 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
+import yaml
 
+import stsenet
 from input_files import write_edf, write_text
+from stsenet.data.labels.seizures.patients import find_patients
 from stsenet.data.labels.seizures.timeline import check_copies
-from stsenet.seizures.patients import describe_patient, find_patients
-from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
 
 BIPOLAR = ("FP1-F7", "F7-T7", "T7-P7", "P7-O1")
@@ -28,10 +29,18 @@ Seizure End Time: 9 seconds
 """
 
 
-def write_minute(path, start_s, channels=BIPOLAR, marks=()):
-    signals = np.random.default_rng(0).normal(0, 20, (len(channels), 60 * 32))
+def write_minute(path, start_s, channels=BIPOLAR, marks=(), seed=None):
+    signals = np.random.default_rng(list(path.name.encode()) if seed is None else seed).normal(
+        0, 20, (len(channels), 60 * 32)
+    )
     start = datetime(2010, 1, 1) + timedelta(seconds=start_s)
     write_edf(path, signals, channels, sfreq=32, start=start, annotations=marks)
+
+
+def describe_patient(directory, prediction=None, **data):
+    study = {"task": "seizure-prediction", "data": {"path": ".", **data}, "prediction": prediction or {}}
+    [description] = stsenet.inspect(write_text(directory / "study.yaml", yaml.safe_dump(study)))["patients"]
+    return description
 
 
 @pytest.fixture
@@ -51,10 +60,10 @@ def test_a_chbmit_case_takes_times_from_headers_and_seizures_from_its_summary(ca
         assert (patient.name, patient.channels) == ("chb90", BIPOLAR[:3])
         assert patient.offsets.tolist() == [0, 67, 300_000]
         assert patient.seizures == ((10, 20), (30, 45), (200_005, 200_009))
-        [(what, why), channel] = patient.left_out
-        assert channel == ("channel P7-O1", "absent or bad in chb90_04.edf")
-        assert what.endswith("chb90_03.edf") and "FP1-F7" in why
-        assert describe_patient(patient, Protocol(), 5)["left_out"][-1]["what"] == "channel P7-O1"
+        [(item, reason)] = patient.left_out
+        assert item.endswith("chb90_03.edf") and "FP1-F7" in reason
+    channel = describe_patient(case)["left_out"][-1]
+    assert channel["what"] == "channel P7-O1" and channel["why"].startswith("absent or bad in chb90_04.edf")
 
 
 def test_chosen_channels_decide_which_files_are_used(case):
@@ -178,7 +187,9 @@ def test_ambiguous_text_is_refused_until_it_is_settled(tmp_path):
         find_patients(tmp_path)
     [patient] = find_patients(tmp_path, seizure_labels=["Seizure, stops talking"], ignored_labels=["sz?"])
     assert patient.seizures == ((1, 3), (10, 15))
-    assert describe_patient(patient, Protocol(), 5)["annotations"] == [
+    assert describe_patient(tmp_path, seizure_labels=["Seizure, stops talking"], ignored_labels=["sz?"])[
+        "annotations"
+    ] == [
         {"text": "blink", "count": 2, "reading": "not a seizure"},
         {"text": "seizure", "count": 1, "reading": "seizure"},
         {"text": "seizure, stops talking", "count": 1, "reading": "seizure"},
@@ -229,7 +240,7 @@ def test_channels_choose_between_simultaneous_eeg_and_ieeg(tmp_path):
     write_text(tmp_path / "sub-a/sub-a_scans.tsv", "filename,acq_time\nanat/sub-a_T1w.nii,2010")
     [patient] = find_patients(tmp_path, channels=["G1"])
     assert (len(patient.recordings), patient.seizures) == (1, ((5, 8),))
-    assert patient.left_out[0].why == "lacks the channels G1"
+    assert patient.left_out[0].reason == "lacks the channels G1"
 
 
 def test_bids_ieeg_with_inherited_events_and_other_modalities(tmp_path):
@@ -239,15 +250,15 @@ def test_bids_ieeg_with_inherited_events_and_other_modalities(tmp_path):
     write_text(tmp_path / "task-x_channels.tsv", "name,type,status\nT3,SEEG,good\nG1,ECOG,good\nG2,ECOG,bad")
     [patient] = find_patients(tmp_path)
     assert (patient.channels, patient.seizures) == (("T3", "G1"), ((5, 8),))
-    assert [what for what, _ in patient.left_out] == [
+    assert [row["what"] for row in describe_patient(tmp_path)["left_out"]][-2:] == [
         "the seizure at 40 s of sub-a_task-x_ieeg",
         "channel G2",
     ]
 
 
 def test_a_description_gives_the_folds_or_the_reason(tmp_path):
-    [patient] = find_patients(simulate_patient(tmp_path, preictal_min=30, n_seizures=2, hours=8, n_chans=1))
-    near, far = (describe_patient(patient, Protocol(interictal_distance_min=each), 5) for each in (60, 240))
+    simulate_patient(tmp_path, preictal_min=30, n_seizures=2, hours=8, n_chans=1)
+    near, far = (describe_patient(tmp_path, {"interictal_distance_min": minutes}) for minutes in (60, 240))
     assert json.loads(json.dumps(near)) == near
     assert (near["recorded_hours"], near["n_lead_seizures"], near["n_folds"]) == (8, 2, 2)
     assert near["preictal_hours"] == pytest.approx(1, abs=0.02)

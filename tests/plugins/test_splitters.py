@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stsenet.splits.cross_session import CrossSessionSplitter
-from stsenet.splits.cross_subject import CrossSubjectSplitter
+from stsenet.interfaces.splitter import Fold
 from stsenet.splits.margin import remove_neighbours
-from stsenet.splits.predefined import PredefinedSplitter
-from stsenet.splits.splitter import Fold
-from stsenet.splits.within_subject import WithinSubjectSplitter
+from stsenet_plugins.splitters.columns import CrossSession, Predefined
+from stsenet_plugins.splitters.subjects import CrossSubject, WithinSubject
+
+
+def make_folds(splitter_type, metadata, fold_count=None):
+    return splitter_type().split(metadata.assign(stratum=metadata.target), fold_count)
 
 
 def create_metadata(subject_count=3, session_count=2, window_count=20, step_s=2.0):
@@ -29,34 +31,32 @@ def create_metadata(subject_count=3, session_count=2, window_count=20, step_s=2.
 
 
 @pytest.mark.parametrize(
-    "splitter", [CrossSubjectSplitter(3), WithinSubjectSplitter(4), CrossSessionSplitter()]
+    ("splitter", "fold_count"), [(CrossSubject, 3), (WithinSubject, 4), (CrossSession, None)]
 )
-def test_every_window_is_tested_once_and_never_by_a_model_that_trained_on_it(splitter):
+def test_every_window_is_tested_once_and_never_by_a_model_that_trained_on_it(splitter, fold_count):
     metadata = create_metadata()
-    folds = splitter.split(metadata)
+    folds = make_folds(splitter, metadata, fold_count)
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(metadata.index)
     for fold in folds:
         assert not np.intersect1d(fold.train, fold.test).size
         trained, tested = (set(metadata.subject[rows]) for rows in (fold.train, fold.test))
-        assert trained.isdisjoint(tested) if isinstance(splitter, CrossSubjectSplitter) else trained == tested
+        assert trained.isdisjoint(tested) if splitter is CrossSubject else trained == tested
 
 
 def test_subjects_with_one_class_are_spread_over_the_folds():
     metadata = create_metadata(subject_count=8)
     metadata["target"] = metadata.subject.isin(["s0", "s1", "s4", "s5"]) * 1
-    assert [metadata.target[fold.test].mean() for fold in CrossSubjectSplitter(4).split(metadata)] == [
-        0.5
-    ] * 4
+    assert [metadata.target[fold.test].mean() for fold in make_folds(CrossSubject, metadata, 4)] == [0.5] * 4
 
 
 def test_blocks_within_a_subject_are_contiguous():
-    assert all((np.diff(fold.test) == 1).all() for fold in WithinSubjectSplitter(5).split(create_metadata()))
+    assert all((np.diff(fold.test) == 1).all() for fold in make_folds(WithinSubject, create_metadata(), 5))
 
 
 def test_a_subject_with_a_file_for_each_class_has_both_in_every_block():
     metadata = create_metadata(subject_count=1)
     metadata["target"] = metadata.recording
-    for fold in WithinSubjectSplitter(4).split(metadata):
+    for fold in make_folds(WithinSubject, metadata, 4):
         assert metadata.target[fold.test].tolist() == [0] * 5 + [1] * 5
         assert (np.diff(fold.test) > 1).sum() == 1
 
@@ -83,30 +83,30 @@ def test_the_margin_equals_its_definition(seed, distance_s):
 
 def test_predefined_folds_keep_their_numbers():
     metadata = create_metadata()
-    folds = PredefinedSplitter().split(
-        metadata.assign(fold=metadata.subject.map({"s0": "10", "s1": "2", "s2": "2"}))
+    folds = make_folds(
+        Predefined, metadata.assign(fold=metadata.subject.map({"s0": "10", "s1": "2", "s2": "2"}))
     )
     assert [(fold.number, len(fold.test)) for fold in folds] == [(2, 80), (10, 40)]
-    [fold] = PredefinedSplitter().split(
-        metadata.assign(split=np.where(metadata.subject == "s1", "test", "train"))
+    [fold] = make_folds(
+        Predefined, metadata.assign(split=np.where(metadata.subject == "s1", "test", "train"))
     )
     assert set(metadata.subject[fold.test]) == {"s1"}
 
 
 @pytest.mark.parametrize(
-    ("splitter", "changes", "message"),
+    ("splitter", "fold_count", "changes", "message"),
     [
-        (CrossSubjectSplitter(4), {}, r"fewer subjects \(3\) than folds \(4\)"),
-        (CrossSubjectSplitter(2), {"subject": "s"}, "within-subject"),
-        (WithinSubjectSplitter(50), {}, r"'s0' has too few windows \(40\)"),
-        (CrossSessionSplitter(), {"session": ""}, "column called 'session'"),
-        (CrossSessionSplitter(), {"session": "1"}, "'s0' has one"),
-        (PredefinedSplitter(), {}, "neither"),
-        (PredefinedSplitter(), {"split": "test", "fold": "1"}, "both"),
-        (PredefinedSplitter(), {"split": "train"}, "every window is 'train'"),
-        (PredefinedSplitter(), {"fold": ["1", "2", ""] * 40}, "fold of s0-0 is empty"),
+        (CrossSubject, 4, {}, r"fewer subjects \(3\) than folds \(4\)"),
+        (CrossSubject, 2, {"subject": "s"}, "within-subject"),
+        (WithinSubject, 50, {}, r"'s0' has too few windows \(40\)"),
+        (CrossSession, None, {"session": ""}, "column called 'session'"),
+        (CrossSession, None, {"session": "1"}, "'s0' has one"),
+        (Predefined, None, {}, "neither"),
+        (Predefined, None, {"split": "test", "fold": "1"}, "both"),
+        (Predefined, None, {"split": "train"}, "every window is 'train'"),
+        (Predefined, None, {"fold": ["1", "2", ""] * 40}, "fold of s0-0 is empty"),
     ],
 )
-def test_a_split_that_cannot_work_is_refused(splitter, changes, message):
+def test_a_split_that_cannot_work_is_refused(splitter, fold_count, changes, message):
     with pytest.raises(ValueError, match=message):
-        splitter.split(create_metadata().assign(**changes))
+        make_folds(splitter, create_metadata().assign(**changes), fold_count)

@@ -1,0 +1,100 @@
+"""Find the patients in a directory."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.ingestion import Cohort
+from stsenet.data.labels.seizures import bids, chbmit, edf
+from stsenet.data.labels.seizures.patient_files import PatientFiles
+from stsenet.data.labels.seizures.timeline import TextReading, Timeline, build_timeline, check_copies
+from stsenet.data.labels.seizures.vocabulary import Vocabulary
+from stsenet.data.listing import Entry, ExclusionLog, Listing
+from stsenet.errors import suggest_choice
+
+
+def find_patients(
+    path: str | Path,
+    names: Sequence[str] | None = None,
+    channels: Sequence[str] | None = None,
+    *,
+    unit: str | None = None,
+    seizure_labels: Sequence[str] = (),
+    ignored_labels: Sequence[str] = (),
+    log: ExclusionLog | None = None,
+) -> list[Timeline]:
+    """Read the headers of a CHB-MIT, BIDS or EDF+ directory.
+
+    Parameters
+    ----------
+    path : path-like
+        The directory of one patient, or of several.
+    names : sequence of str, optional
+        The patients to read. By default, all.
+    channels : sequence of str, optional
+        By default, each patient's usual montage.
+    unit : str, optional
+        The unit of files that state none.
+    seizure_labels, ignored_labels : sequence of str
+        Annotation texts that do, and do not, mark a seizure.
+    log : ExclusionLog, optional
+        Receives each patient whose files cannot be used. It is an error only if that is so for all.
+
+    Returns
+    -------
+    list of Timeline
+    """
+    path, vocabulary = Path(path), Vocabulary(seizure_labels, ignored_labels)
+    if not path.is_dir():
+        raise ValueError(f"{path} is not a directory. Give the one that holds the patients' recordings.")
+    for source in (chbmit, bids, edf):
+        if directories := source.list_patients(path):
+            break
+    else:
+        raise ValueError(f"{path} holds no patient. Give a CHB-MIT directory, a BIDS root or EDF+ files.")
+    names = [f"sub-{name}" if f"sub-{name}" in directories else name for name in names or directories]
+    for name in (name for name in names if name not in directories):
+        raise ValueError(f"{path} has no patient {name!r}. {suggest_choice(name, directories)}")
+
+    def read_patient(name: str) -> PatientFiles:
+        if not (files := source.read_patient(directories[name], vocabulary, unit)).scans:
+            raise ValueError(f"{directories[name]} holds no recordings. Download them, or leave {name} out.")
+        return files
+
+    def order_files(name: str) -> Timeline:
+        scans, text_counts, left_out = patients[name]
+        timeline = build_timeline(name, scans, channels)
+        readings = (
+            TextReading(text, count, vocabulary.classify_text(text).value)
+            for text, count in text_counts.items()
+        )
+        return replace(
+            timeline, left_out=(*left_out, *timeline.left_out), annotations=tuple(sorted(readings))
+        )
+
+    log = log or ExclusionLog()
+    patients = log.collect(dict.fromkeys(names), read_patient)
+    vocabulary.check_texts(path, sum((files.text_counts for files in patients.values()), Counter()))
+    return list(log.collect(patients, order_files).values())
+
+
+def create_cohort(patient: Timeline, **window_settings: Any) -> Cohort:
+    """Return a patient's recordings with their clock. `window_settings` are those of `choose_windowing`."""
+    check_copies(patient)
+    windowing = choose_windowing(patient.recordings, channels=patient.channels, **window_settings)
+    entries = [
+        Entry(Listing(recording.name, recording, patient.name, "")) for recording in patient.recordings
+    ]
+    log = ExclusionLog()
+    for exclusion in patient.left_out:
+        log.add(*exclusion)
+    attributes = {
+        "seizures": list(map(list, patient.seizures)),
+        "window_s": windowing.window_s,
+        "annotations": list(map(list, patient.annotations)),
+    }
+    offsets = dict(zip(patient.recordings, patient.offsets, strict=True))
+    return Cohort(patient.name, entries, windowing, log, offsets, attributes)

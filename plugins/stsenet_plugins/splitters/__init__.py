@@ -1,0 +1,8 @@
+"""Ways to divide the windows into folds."""
+
+COMPONENTS = [
+    ("cross-subject", "splitters.subjects:CrossSubject", "Holds out whole subjects"),
+    ("within-subject", "splitters.subjects:WithinSubject", "Holds out a block of one subject's time"),
+    ("cross-session", "splitters.columns:CrossSession", "Holds out one session of one subject"),
+    ("predefined", "splitters.columns:Predefined", "Follows the table's column `split` or `fold`"),
+]
