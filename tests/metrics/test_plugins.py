@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import stsenet
+from helpers import create_tiny_variant
 from metrics.prediction import test_tables as seizures
 from metrics.study_records import (
     create_balanced_metadata,
@@ -20,6 +21,7 @@ from metrics.study_records import (
 from stsenet.interfaces.metric import Metric
 from stsenet.metrics.evaluate import evaluate_prediction, tabulate_alarms, tabulate_windows
 from stsenet.metrics.plugins import add_metrics
+from stsenet.registry.discovery import get_registry
 
 
 def declare_metric(study, compute_score, **attributes):
@@ -134,3 +136,34 @@ def test_a_repeated_or_uninstalled_metric_is_refused(use, message):
     study.settings["metrics"].append({"use": use})
     with pytest.raises(ValueError, match=message):
         add_metrics(study, evaluate_study(study), tabulate_windows)
+
+
+def test_a_study_shows_its_metric_everywhere_and_loses_no_run_to_a_faulty_one(table, tmp_path, run_cli):
+    class Accuracy(Metric):
+        def __init__(self, *, column: str) -> None:
+            self.name = column
+
+        def compute_score(self, table, outputs):
+            return compute_accuracy(table, outputs)
+
+    stsenet.register(Accuracy, "accuracy")
+    study = {
+        "data": {"path": str(table)},
+        "variants": [create_tiny_variant()],
+        "folds": 2,
+        "train": {"epochs": 1},
+    }
+    with pytest.raises(ValueError, match="the column 'kappa'"):
+        stsenet.ablate(study | {"metrics": [{"use": "accuracy", "column": "kappa"}]}, tmp_path, jobs=1)
+    study["metrics"] = [{"use": "accuracy", "column": "<hits>"}]
+    assert stsenet.ablate(study, tmp_path, jobs=1, dry_run=True).runs_left.tolist() == [0]
+
+    stsenet.ablate(study, tmp_path, jobs=1)
+    summary = pd.read_csv(tmp_path / "summary.csv")
+    assert summary["<hits>"][0] == pytest.approx(summary.balanced_accuracy[0])
+    assert "<th>&lt;hits&gt; (higher is better)" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<hits>" in run_cli("report", tmp_path)
+
+    get_registry()._local.components.clear()
+    run_cli("report", tmp_path, expected_error="local:accuracy cannot be loaded")
+    assert pd.read_csv(tmp_path / "summary.csv").equals(summary)

@@ -11,8 +11,6 @@ from scipy.sparse.csgraph import connected_components
 
 from stsenet.metrics.records import StudyRecord
 
-SPLITS_WITH_SHARED_TRAINING = ("cross-subject", "predefined")
-
 
 class HeldOutFold(NamedTuple):
     """The held-out windows of one fold.
@@ -79,9 +77,7 @@ def read_holdout(study: StudyRecord) -> Holdout:
         number: HeldOutFold(targets[rows], *np.unique(codes[rows], return_inverse=True))
         for number, rows in indices.items()
     }
-    has_overlap = dataset.attributes.get("has_overlap")
-    if has_overlap is None:
-        has_overlap = study.settings["split"] in SPLITS_WITH_SHARED_TRAINING and len(folds) > 1
+    has_overlap = dataset.attributes["has_overlap"]
     is_confounded = dataset.attributes.get("is_confounded_with_time", False)
     clusters = find_clusters([fold.subjects for fold in folds.values()], len(held_out))
     return Holdout(

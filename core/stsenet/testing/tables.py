@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stsenet.metrics.plugins import check_score
+from stsenet.splits.checks import check_folds
 from stsenet.testing.subject import Subject, require
 
 SUBJECT_COUNT, SESSION_COUNT, WINDOW_COUNT, WINDOW_S = 6, 2, 40, 4.0
@@ -73,8 +74,6 @@ class SplitterSubject(TableSubject):
         return instance.split(*arguments, instance.get_default_fold_count(*arguments))
 
     def validate_result(self, instance: Any, result: Any, table: pd.DataFrame) -> None:
-        from stsenet.splits.checks import check_folds
-
         check_folds(result, len(table))
         instance.description.format(fold_count=len(result))
 

@@ -116,7 +116,7 @@ def _describe_folds(study: StudyRecord) -> str:
     events = ", ".join(f"{event} ({label})" for event, label in (data.get("events") or {}).items())
     return join_sentences(
         f"Windows began {data['tmin_s']:+g} s from the events {events}." if events else "",
-        dataset.attributes.get("split_description", ""),
+        dataset.attributes["split_description"],
     )
 
 
