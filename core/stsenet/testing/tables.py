@@ -75,7 +75,6 @@ class SplitterSubject(TableSubject):
 
     def validate_result(self, instance: Any, result: Any, table: pd.DataFrame) -> None:
         check_folds(result, len(table))
-        instance.description.format(fold_count=len(result))
 
 
 class MetricSubject(TableSubject):
