@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.statistics.comparison import CHANCE
 from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet
+from stsenet.training.feature_store import FeatureStore, has_feature_store
 
 BAND_EDGES_HZ = (1, 4, 8, 13, 30, 45)
 BAND_POWER_DESCRIPTION = "each channel's log Welch power in five bands from 1 to 45 Hz"
@@ -59,9 +61,10 @@ class BandPower(Estimator):
 
 
 def _compute_features(dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
-    return np.concatenate(
-        [compute_log_band_power(block, dataset.sfreq) for block in dataset.iterate_blocks(indices)]
-    )
+    compute = partial(compute_log_band_power, sfreq=dataset.sfreq)
+    if has_feature_store(dataset):
+        return next(FeatureStore(dataset, BandPower.name, compute).iterate_features([indices]))
+    return np.concatenate([compute(block) for block in dataset.iterate_blocks(indices)])
 
 
 def compute_log_band_power(windows: np.ndarray, sfreq: float) -> np.ndarray:
