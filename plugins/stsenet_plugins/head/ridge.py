@@ -54,7 +54,7 @@ class Ridge(Head):
         features = x.flatten(1)
         if self.training:
             self._track_moments(features.detach().to(self.mean.dtype))
-        return self.gain * self.linear(_standardise(features, self.mean, self.variance))
+        return self.gain * self.linear(_standardize(features, self.mean, self.variance))
 
     def fit_statistics(self, batches: TrainingBatches) -> None:
         """Solve the layer. A fitted one keeps its standardisation, and its weight joins the new stack."""
@@ -65,7 +65,7 @@ class Ridge(Head):
         else:
             self.mean.copy_(features.mean(0))
             self.variance.copy_(_estimate_variances(features, branches))
-        features = _standardise(features, self.mean.cpu().float(), self.variance.cpu().float())
+        features = _standardize(features, self.mean.cpu().float(), self.variance.cpu().float())
 
         if targets.is_floating_point():
             responses, sample_weights = targets[:, None].float(), torch.ones(len(targets))
@@ -98,7 +98,7 @@ class Ridge(Head):
         return torch.repeat_interleave(widths * self.spec.n_chans).repeat(len(self.spec.bands))
 
 
-def _standardise(features: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+def _standardize(features: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
     return MAX_SCORE * ((features - mean) * ((variance + MIN_VARIANCE).rsqrt() / MAX_SCORE)).tanh()
 
 
