@@ -79,13 +79,23 @@ class TrainingBatches:
     groups : torch.Tensor of shape (windows,), or None
         An integer on the CPU for each window, in that order. Windows with the same one, such as those of a
         subject, are not independent. None if the groups are unknown.
+    load_stored : callable or None
+        The study's implementation of `map_fixed`.
     """
 
     iterate: Callable[[], Iterator[tuple[Any, Tensor]]]
     groups: Tensor | None = None
+    load_stored: Callable[[Callable[[Any], Tensor]], Iterator[Tensor]] | None = None
 
     def __iter__(self) -> Iterator[tuple[Any, Tensor]]:
         return self.iterate()
+
+    def map_fixed(self, method: Callable[[Any], Tensor]) -> Iterator[Tensor]:
+        """Yield ``method(inputs)`` for each batch. For a pooling, a study may compute it once for all folds.
+
+        `method` is a method of the stage that returns (batch, ...), and reads no fitted statistic.
+        """
+        return self.load_stored(method) if self.load_stored else (method(inputs) for inputs, _ in self)
 
 
 class Stage(nn.Module):
@@ -110,6 +120,11 @@ class Stage(nn.Module):
         earlier stages have fitted theirs. Other training loops, such as skorch's, never call it, so the
         buffers must start at usable values. Unlike `forward`, it may read values and compute on the host.
         """
+
+
+def fits_statistics(factory: type) -> bool:
+    """Return whether `factory` is a stage that overrides `Stage.fit_statistics`."""
+    return issubclass(factory, Stage) and factory.fit_statistics is not Stage.fit_statistics
 
 
 class Embedding(Stage):
@@ -158,7 +173,11 @@ class GcSE(Stage):
 
 
 class Pooling(Stage):
-    """Summarises each band over time."""
+    """Summarises each band over time.
+
+    If the front-end has no parameters, a study stores the result of `compute_fixed_part` for all folds. By
+    default that is the whole output. A pooling that fits statistics can override it and `apply_fitted_part`.
+    """
 
     @property
     def branches(self) -> tuple[int, ...]:
@@ -168,6 +187,20 @@ class Pooling(Stage):
     def forward(self, bands: list[Tensor]) -> list[Tensor]:
         """Per band (batch, n_features, channels, samples) -> (batch, out_features, channels, 1)"""
         raise NotImplementedError
+
+    @property
+    def has_fixed_part(self) -> bool:
+        """Whether the result of `compute_fixed_part` is independent of `fit_statistics`."""
+        is_split = type(self).compute_fixed_part is not Pooling.compute_fixed_part
+        return is_split or not fits_statistics(type(self))
+
+    def compute_fixed_part(self, bands: list[Tensor]) -> Tensor:
+        """Do the steps of `forward` that precede any fitted statistic, and return (batch, ...) values."""
+        return torch.stack(self(bands), 1)
+
+    def apply_fitted_part(self, values: Tensor) -> list[Tensor]:
+        """Map the result of `compute_fixed_part` to that of `forward`."""
+        return list(values.unbind(1))
 
 
 class PoolingList(Pooling):

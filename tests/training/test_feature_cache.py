@@ -11,8 +11,9 @@ from stsenet.model.trained import create_trained_model
 from stsenet.objectives import Classes
 from stsenet.registry.variants import resolve_variant
 from stsenet.stages import Embedding
-from stsenet.training.batches import ResidentSource
-from stsenet.training.feature_cache import cache_features
+from stsenet.training import feature_cache, torch_estimator
+from stsenet.training.feature_cache import can_cache_features
+from training.fitting import create_training_set, fit_variant, predict_all, register_variant
 
 
 class Augmentation(Embedding):
@@ -69,6 +70,34 @@ def test_a_front_end_that_advances_any_state_is_not_cached(factory):
     model = create_trained_model(
         resolve_variant(variant), np.eye(2), 64, Classes(("a", "b")), None, **options
     )
-    source = ResidentSource(torch.randn(4, 2, 64), torch.arange(4) % 2)
-    module, _ = cache_features(model, source, 4)
-    assert (module is not model) == (factory in (None, Augmentation))
+    assert can_cache_features(model, torch.randn(2, 2, 64)) == (factory in (None, Augmentation))
+
+
+@pytest.mark.parametrize("labels", [("a", "b"), ()])
+def test_frozen_features_are_computed_once_in_memory_and_on_disk(monkeypatch, labels):
+    class Counted(Embedding):
+        window_count = 0
+
+        def forward(self, x):
+            Counted.window_count += len(x)
+            return x
+
+    variant, training_set = register_variant(Counted, "embedding"), create_training_set(labels)
+    initial_model = fit_variant(variant, training_set, epochs=1).model
+    frozen_stages = ["embedding", "spectral", "temporal", "gcse", "pooling"]
+
+    def fit_and_count():
+        Counted.window_count = 0
+        options = {"epochs": 5, "initial_model": initial_model, "frozen_stages": frozen_stages}
+        predictor = fit_variant(variant, training_set, **options)
+        return Counted.window_count, predict_all(predictor)
+
+    memory_count, memory_outputs = fit_and_count()
+    monkeypatch.setattr(feature_cache, "MAX_CACHE_BYTES", 0)
+    disk_count, disk_outputs = fit_and_count()
+    monkeypatch.setattr(torch_estimator, "can_cache_features", lambda *_: False)
+    uncached_count, uncached_outputs = fit_and_count()
+    assert memory_count == disk_count == 46 + 1  # one window checks the shapes
+    assert uncached_count > 5 * 46
+    assert np.array_equal(memory_outputs, disk_outputs)
+    assert np.allclose(memory_outputs, uncached_outputs, rtol=1e-5, atol=1e-5)

@@ -18,7 +18,6 @@ import stsenet
 from helpers import create_tiny_variant
 from stsenet.objectives import Classes
 from stsenet.stages import Embedding
-from stsenet.training import feature_cache
 from stsenet.training.batches import ResidentSource, split_batches
 from stsenet.training.scope import FitScope
 from stsenet.training.settings import TrainingSettings
@@ -164,28 +163,6 @@ def test_a_model_without_trainable_parameters_runs_no_epoch():
     trainer = Trainer(model, nn.CrossEntropyLoss(), source, TrainingSettings(), FitScope(0, "cpu"), rng)
     assert trainer.fit(np.arange(8)) == {}
     assert not calls
-
-
-@pytest.mark.parametrize("labels", [("a", "b"), ()])
-def test_fixed_features_are_computed_once_with_the_same_result(monkeypatch, labels):
-    class Counted(Embedding):
-        window_count = 0
-
-        def forward(self, x):
-            Counted.window_count += len(x)
-            return x
-
-    variant, training_set = register_variant(Counted, "embedding"), create_training_set(labels)
-    initial_model = fit_variant(variant, training_set, epochs=1).model
-    frozen_stages = ["embedding", "spectral", "temporal", "gcse", "pooling"]
-    options = {"epochs": 5, "initial_model": initial_model, "frozen_stages": frozen_stages}
-    Counted.window_count = 0
-    cached = fit_variant(variant, training_set, **options)
-    assert Counted.window_count < 2 * 46
-    monkeypatch.setattr(feature_cache, "MAX_CACHE_BYTES", 0)
-    uncached = fit_variant(variant, training_set, **options)
-    assert Counted.window_count > 6 * 46
-    assert np.allclose(predict_all(cached), predict_all(uncached), rtol=1e-5, atol=1e-5)
 
 
 def test_the_trainer_creates_no_float64_which_mps_lacks():

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stsenet.stages import PoolingList, Stage, TrainingBatches
+from stsenet.stages import PoolingList, Stage, TrainingBatches, fits_statistics
 
 BatchFactory = Callable[[], Iterable[tuple[Tensor, Tensor]]]
 """Starts a pass over the training windows, as (inputs, targets)."""
@@ -24,6 +24,8 @@ def fit_statistics(
     *,
     groups: np.ndarray | None = None,
     skipped_stages: Collection[str] = (),
+    within: nn.Module | None = None,
+    load_stored: Callable[..., Iterator[Tensor]] | None = None,
 ) -> None:
     """Call `Stage.fit_statistics` of each stage that overrides it, in the order of the data flow.
 
@@ -38,12 +40,17 @@ def fit_statistics(
         The group of each window in that order, such as its subject.
     skipped_stages : collection of str
         The stages that keep their statistics, such as those that a fine-tuning run has loaded.
+    within : torch.nn.Module, optional
+        The part of `network` whose stages are fitted. By default all of it.
+    load_stored : callable, optional
+        ``load_stored(stage, method)`` yields what `TrainingBatches.map_fixed` would compute.
     """
-    stages = [
+    selected = set((within or network).modules())
+    stages: list[Any] = [
         module
         for name, module in network.named_modules()
-        if isinstance(module, Stage)
-        and type(module).fit_statistics is not Stage.fit_statistics
+        if module in selected
+        and fits_statistics(type(module))
         and set(name.split(".")).isdisjoint(skipped_stages)
     ]
     if not stages:
@@ -56,7 +63,8 @@ def fit_statistics(
         _calibrate_batch_norms(network, iterate_batches)
         for stage in stages:
             iterate = partial(_iterate_stage_inputs, network, owners.get(stage, stage), iterate_batches)
-            stage.fit_statistics(TrainingBatches(iterate, group_ids))
+            load = partial(load_stored, stage) if load_stored else None
+            stage.fit_statistics(TrainingBatches(iterate, group_ids, load))
 
 
 def average_norm_statistics(network: nn.Module, norms: Sequence[Any], iterate_batches: BatchFactory) -> None:

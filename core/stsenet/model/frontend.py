@@ -62,13 +62,16 @@ class FrontEnd(nn.Module):
         self._module_types = list(map(type, self.modules()))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.cat(self._pool_bands(x), 1).transpose(2, 3).contiguous()
+        return concatenate_bands(self._pool_bands(x))
 
     def pipeline(self, x: Tensor) -> list[Tensor]:
         """The paper's figure: (batch, 1, channels, time) -> per band (batch, features, channels, 1)."""
+        return self.pooling(self.compute_bands(x))
+
+    def compute_bands(self, x: Tensor) -> list[Tensor]:
+        """Map (batch, 1, channels, time) to the input of the pooling."""
         embedded = self.embedding(x)
-        bands = list(map(self.gcse.join, self.temporal(embedded), self.spectral(embedded)))
-        return self.pooling(self.gcse(bands))
+        return self.gcse(list(map(self.gcse.join, self.temporal(embedded), self.spectral(embedded))))
 
     def band_features(self, x: Tensor) -> dict[str, Tensor]:
         """Return (batch, channels, features) for each band, by name."""
@@ -103,6 +106,11 @@ class FrontEnd(nn.Module):
         return list(map(type, modules)) == self._module_types and not any(
             module.training or getattr(module, "running_mean", ()) is None for module in modules
         )
+
+
+def concatenate_bands(bands: list[Tensor]) -> Tensor:
+    """Per band (batch, features, channels, 1) -> the head's (batch, bands * features, 1, channels)."""
+    return torch.cat(bands, 1).transpose(2, 3).contiguous()
 
 
 def _list_branch_widths(*branches: Spectral | Temporal) -> tuple[int, ...]:

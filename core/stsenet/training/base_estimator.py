@@ -11,7 +11,6 @@ import pandas as pd
 from stsenet.data.signals.scaling import fit_spatial, measure_amplitude
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.windowing import Windowing
-from stsenet.interfaces.model import ModelSpec
 from stsenet.objectives import Objective
 from stsenet.registry.digest import compute_variant_digest
 from stsenet.registry.variants import Variant
@@ -109,11 +108,3 @@ def create_noise_dataset(windowing: Windowing, objective: Objective, window_coun
     windows = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
     metadata = pd.DataFrame({"target": np.arange(window_count) % max(2, len(objective.output_names))})
     return WindowDataset(windows, metadata, windowing.sfreq, objective, windowing)
-
-
-def create_model_spec(dataset: WindowDataset) -> ModelSpec:
-    """Describe the windows and the targets of `dataset` to a whole model."""
-    channel_count, n_times = dataset.window_shape
-    numbered = (f"CH{index + 1}" for index in range(channel_count))
-    channels = dataset.windowing.output_channels if dataset.windowing else numbered
-    return ModelSpec(tuple(channels), n_times, dataset.sfreq, len(dataset.objective.output_names))

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
@@ -55,14 +55,15 @@ class ResidentSource(BatchSource):
 
 
 class StreamedSource(BatchSource):
-    """Reads each batch from the dataset, so that only `batch_size` windows are in memory."""
+    """Reads each batch with `read_rows`, into a `buffer` on the device that holds the largest batch."""
 
-    def __init__(self, dataset: WindowDataset, indices: np.ndarray, targets: Tensor, batch_size: int) -> None:
-        self.dataset, self.indices, self.targets = dataset, indices, targets
-        self._buffer = _allocate_windows(dataset, min(batch_size, len(indices)), targets.device)
+    def __init__(
+        self, read_rows: Callable[[np.ndarray], np.ndarray], targets: Tensor, buffer: Tensor
+    ) -> None:
+        self.read_rows, self.targets, self._buffer = read_rows, targets, buffer
 
     def prefetch_inputs(self, rows: np.ndarray) -> None:
-        copy_to_device(self._buffer[: len(rows)], self.dataset.read_windows(self.indices[rows]))
+        copy_to_device(self._buffer[: len(rows)], self.read_rows(rows))
 
     def select_inputs(self, rows: Tensor) -> Tensor:
         return self._buffer[: len(rows)].clone()
@@ -87,7 +88,8 @@ def create_batch_source(
     device_targets = torch.tensor(targets.astype(dataset.objective.target_dtype).tolist()).to(device)
     byte_count = 4 * len(indices) * math.prod(dataset.window_shape)
     if device.type != "cuda" or byte_count > RESIDENT_FRACTION * torch.cuda.mem_get_info(device)[0]:
-        return StreamedSource(dataset, indices, device_targets, batch_size)
+        buffer = _allocate_windows(dataset, min(batch_size, len(indices)), device)
+        return StreamedSource(lambda rows: dataset.read_windows(indices[rows]), device_targets, buffer)
     windows, start = _allocate_windows(dataset, len(indices), device), 0
     for block in dataset.iterate_blocks(indices):
         copy_to_device(windows[start : start + len(block)], block)

@@ -1,6 +1,6 @@
 """Start a fit from a trained model, with some of its stages frozen."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
@@ -47,11 +47,9 @@ class FineTuning:
 
     def compute_fingerprint(self) -> Any:
         """Return JSON data that identifies the weights, the labels and the frozen stages."""
-        model, digest = self.initial_model, sha256()
-        for tensor in model.state_dict().values():
-            digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())
+        model = self.initial_model
         targets = [list(map(str, model.labels)), model.target_mean, model.target_scale]
-        return [digest.hexdigest(), targets, sorted(set(self.frozen_stages))]
+        return [hash_tensors(model.state_dict().values()), targets, sorted(set(self.frozen_stages))]
 
     def check_input(self, channel_count: int, sfreq: float, windowing: Windowing | None) -> None:
         """Raise ``ValueError`` unless the windows have the initial model's rate and channels."""
@@ -103,6 +101,14 @@ class FineTuning:
             model.target_mean = self.initial_model.target_mean
             model.target_scale = self.initial_model.target_scale
         return model
+
+
+def hash_tensors(tensors: Iterable[torch.Tensor]) -> str:
+    """Return the SHA-256 digest of the tensors' values, in hexadecimal."""
+    digest = sha256()
+    for tensor in tensors:
+        digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()
 
 
 def get_stages(model: TrainedModel) -> dict[str, nn.Module]:

@@ -2,14 +2,19 @@
 
 import math
 import time
+import timeit
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from stsenet.data.signals.scaling import round_scales
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.windowing import Windowing
 from stsenet.model.fitting import fit_statistics
@@ -18,14 +23,16 @@ from stsenet.model.probe import check_stage_shapes
 from stsenet.model.response import measure_response
 from stsenet.model.trained import TrainedModel, TrainedNetwork, create_trained_model
 from stsenet.objectives import Objective
-from stsenet.stages import Stage
+from stsenet.stages import fits_statistics
 from stsenet.training.base_estimator import Pace, VariantEstimator, create_noise_dataset
 from stsenet.training.batches import BatchSource, create_batch_source, split_batches
 from stsenet.training.estimator import FitContext, Predictor, TrainingSet
-from stsenet.training.feature_cache import MAX_CACHE_BYTES, cache_features
+from stsenet.training.feature_cache import MAX_CACHE_BYTES, HeadModel, cache_features, can_cache_features
+from stsenet.training.feature_store import get_block_size, has_feature_store
 from stsenet.training.fine_tuning import FineTuning, freeze_stages
 from stsenet.training.replay import CHECKED_STEPS, WARM_UP_STEPS
 from stsenet.training.scope import FitScope
+from stsenet.training.shared_features import SharedFeatures, can_share_features
 from stsenet.training.trainer import History, Trainer
 from stsenet.training.validation import split_validation_groups
 
@@ -33,22 +40,27 @@ ACTIVATION_FACTOR = 200
 """The bytes that a training step holds for each byte of its batch. It is an upper bound for `paper`."""
 
 
+@dataclass(eq=False)
 class TorchPredictor(Predictor):
     """A trained model in eval mode, on the device on which it was fitted, with its loss curves."""
 
-    model: TrainedModel
-
-    def __init__(self, model: TrainedModel, history: History, seed: int, device: str) -> None:
-        self.model, self.history, self.seed, self.device = model, history, seed, device
+    model: TrainedModel = field()
+    history: History
+    seed: int
+    device: str
+    shared_features: SharedFeatures | None = None
 
     def predict(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
-        scope, outputs = (
-            FitScope(self.seed, self.device),
-            [np.empty((0, len(self.model.objective.output_names)))],
-        )
-        for block in dataset.iterate_blocks(indices):
-            with scope:
-                outputs.append(self.model.predict_outputs(block))
+        model, shared = self.model, self.shared_features
+        outputs = [np.empty((0, len(model.objective.output_names)))]
+        with FitScope(self.seed, self.device), use_eval_mode(model):
+            if shared and has_feature_store(dataset) and len(indices):
+                head, blocks = HeadModel(shared.model), split_batches(indices, get_block_size(dataset))
+                for features in shared.iterate_features(dataset, blocks):
+                    values = model.map_batches(lambda x: head(x.to(self.device)), features.cpu().numpy())
+                    outputs.append(model.objective.convert_outputs(values.double()).numpy())
+            else:
+                outputs += map(model.predict_outputs, dataset.iterate_blocks(indices))
         return np.concatenate(outputs)
 
     def get_details(self) -> dict[str, Any]:
@@ -74,68 +86,46 @@ class TorchEstimator(VariantEstimator):
         options = {"amplitude_uv": self._measure_amplitude(training_set)}
         options["target_mean"], options["target_scale"] = dataset.objective.measure_targets(targets)
 
-        with scope:
-            model = self._create_model(dataset, spatial, options)
-            _check_outputs(model.to(scope.device))
-            source = self._create_source(training_set, scope)
-            fit_statistics(
-                model,
-                lambda: self._iterate_standardized_batches(model, source, rows),
-                groups=training_set.groups[rows],
-                skipped_stages=self.fine_tuning.list_fitted_stages() if self.fine_tuning else (),
-            )
-            loss = dataset.objective.create_loss(targets[rows]).to(scope.device)
-        with freeze_stages(model, self.fine_tuning.frozen_stages if self.fine_tuning else ()):
+        with ExitStack() as stack:
             with scope:
-                module, source = cache_features(model, source, self.settings.batch_size)
+                model = self._create_model(dataset, spatial, options)
+                _check_outputs(model.to(scope.device))
+                loss = dataset.objective.create_loss(targets[rows]).to(scope.device)
+                if self.fine_tuning:
+                    stack.enter_context(freeze_stages(model, self.fine_tuning.frozen_stages))
+                module, source, shared_features = self._fit_stages(model, training_set, rows, stack)
             trainer = Trainer(
                 module, loss, source, self.settings, scope, rng, self.name, context.report_progress
             )
             history = trainer.fit(rows, validation_rows)
         model.checks_unit = True
-        return TorchPredictor(model.eval(), history, context.seed, context.device)
+        return TorchPredictor(model.eval(), history, context.seed, context.device, shared_features)
 
     def check_fit(self, windowing: Windowing, objective: Objective) -> None:
         with FitScope(0, "cpu"):
             self._create_model(create_noise_dataset(windowing, objective, 0), None, {"amplitude_uv": None})
 
     def measure_pace(self, windowing: Windowing, objective: Objective, batch_size: int, device: str) -> Pace:
-        dataset, scope = create_noise_dataset(windowing, objective, batch_size), FitScope(0, device)
-        rows, targets = np.arange(batch_size), dataset.metadata.target.to_numpy()
-        step_count = 3 + (WARM_UP_STEPS + CHECKED_STEPS) * (scope.device.type == "cuda")
+        dataset, rows = create_noise_dataset(windowing, objective, batch_size), np.arange(batch_size)
+        step_count = 3 + (WARM_UP_STEPS + CHECKED_STEPS) * (torch.device(device).type == "cuda")
         settings = self.settings.model_copy(
-            update={"epochs": step_count, "batch_size": batch_size, "lr": 0.0}
+            update={"epochs": step_count, "batch_size": batch_size, "lr": 0.0, "patience": None}
         )
-        with scope:
-            model = self._create_model(dataset, None, {"amplitude_uv": None})
-            _check_outputs(model.to(scope.device))
-            source = create_batch_source(dataset, rows, targets, batch_size, scope.device)
-            module, source = cache_features(model, source, batch_size)
-            loss = objective.create_loss(targets).to(scope.device)
-
         timestamps: list[float] = []
-
-        def record_time(fraction: float = 0) -> None:
-            timestamps.append(time.perf_counter())
-
-        Trainer(module, loss, source, settings, scope, np.random.default_rng(0), self.name, record_time).fit(
-            rows
+        predictor = replace(self, settings=settings, ica=False).fit(
+            TrainingSet(dataset, rows, dataset.metadata.target.to_numpy(), rows),
+            FitContext(0, device, lambda fraction: timestamps.append(time.perf_counter())),
         )
         step_seconds = min(np.diff(timestamps[:-1]), default=0.0)
-        timestamps.clear()
-        for _ in range(3):
-            with scope:
-                model.predict_outputs(dataset.windows)
-            record_time()
-        score_seconds = min(np.diff(timestamps))
-        train_seconds = self.settings.epochs * step_seconds + (0 if module is model else score_seconds)
-        return Pace(count_parameters(model), train_seconds / batch_size, score_seconds / batch_size)
+        score_seconds = min(timeit.repeat(lambda: predictor.predict(dataset, rows), number=1, repeat=3))
+        train_seconds = self.settings.epochs * step_seconds + score_seconds  # one pass computes features
+        return Pace(count_parameters(predictor.model), train_seconds / batch_size, score_seconds / batch_size)
 
     def estimate_memory(self, dataset: WindowDataset) -> int:
         window_count, window_bytes = len(dataset.metadata), 4 * math.prod(dataset.window_shape)
         step_bytes = ACTIVATION_FACTOR * min(self.settings.batch_size, window_count) * window_bytes
         head = self.variant.parts.get("head")
-        if head is None or head.factory.fit_statistics is Stage.fit_statistics:
+        if head is None or not fits_statistics(head.factory):
             return step_bytes
         # A head that is fitted in closed form holds a few copies of the features of many windows.
         return max(step_bytes, min(4 * window_count * window_bytes, MAX_CACHE_BYTES))
@@ -173,24 +163,64 @@ class TorchEstimator(VariantEstimator):
             model = self.fine_tuning.create_model(create_untrained, dataset.objective)
         else:
             model = create_untrained(dataset.objective)
+            if not self.ica and can_share_features(model):
+                model.spatial.copy_(torch.from_numpy(round_scales(model.spatial.numpy())))
         if isinstance(model, TrainedNetwork):
             model.frontend.require_length(n_times)
         return model.train()
 
-    def _create_source(self, training_set: TrainingSet, scope: FitScope) -> BatchSource:
-        return create_batch_source(
-            training_set.dataset,
-            training_set.indices,
-            training_set.targets,
-            self.settings.batch_size,
-            scope.device,
-        )
+    def _fit_stages(
+        self, model: TrainedModel, training_set: TrainingSet, rows: np.ndarray, stack: ExitStack
+    ) -> tuple[nn.Module, BatchSource, SharedFeatures | None]:
+        """Fit the statistics on `rows`, and return the module to train with the source of its inputs.
 
-    def _iterate_standardized_batches(
-        self, model: TrainedModel, source: BatchSource, rows: np.ndarray
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        for inputs, targets in source.iterate_batches(split_batches(rows, self.settings.batch_size)):
-            yield inputs, ((targets - model.target_mean) / model.target_scale).to(targets.dtype)
+        With fixed features these are the head and the features, which last until `stack` is closed.
+        """
+        dataset, indices, batch_size = training_set.dataset, training_set.indices, self.settings.batch_size
+        source = create_batch_source(dataset, indices, training_set.targets, batch_size, model.spatial.device)
+        batches = split_batches(rows, batch_size)
+
+        def fit_module(module: nn.Module, source: BatchSource, **options: Any) -> None:
+            fit_statistics(
+                module,
+                lambda: _standardize_targets(model, source.iterate_batches(batches)),
+                groups=training_set.groups[rows],
+                skipped_stages=self.fine_tuning.list_fitted_stages() if self.fine_tuning else (),
+                **options,
+            )
+
+        if not isinstance(model, TrainedNetwork):
+            fit_module(model, source)
+            return model, source, None
+
+        is_shareable = not self.ica and can_share_features(model) and has_feature_store(dataset)
+        shared = SharedFeatures(model) if is_shareable else None
+        load_stored = shared and partial(shared.load_stored, dataset, [indices[batch] for batch in batches])
+        fit_module(model, source, within=model.frontend, load_stored=load_stored)
+
+        examples = torch.from_numpy(dataset.read_windows(indices[: min(2, batch_size)])).to(model.spatial)
+        if not can_cache_features(model, examples):
+            fit_module(model, source, within=model.head)
+            return model, source, None
+
+        all_batches = split_batches(np.arange(len(indices)), batch_size)
+        shared = shared if shared and shared.matches_forward(examples) else None
+        if shared:
+            features = shared.iterate_features(dataset, [indices[batch] for batch in all_batches])
+        else:
+            features = (model.compute_features(inputs) for inputs, _ in source.iterate_batches(all_batches))
+        directory = dataset.source.parent if isinstance(dataset.source, Path) else None
+        with use_eval_mode(model):
+            cache = stack.enter_context(cache_features(features, source.targets, batch_size, directory))
+        fit_module(head := HeadModel(model), cache)
+        return head, cache, shared
+
+
+def _standardize_targets(
+    model: TrainedModel, batches: Iterator[tuple[Tensor, Tensor]]
+) -> Iterator[tuple[Tensor, Tensor]]:
+    for inputs, targets in batches:
+        yield inputs, ((targets - model.target_mean) / model.target_scale).to(targets.dtype)
 
 
 def _describe_matrices(model: TrainedNetwork) -> dict[str, Any]:

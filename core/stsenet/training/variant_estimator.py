@@ -14,9 +14,9 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import build_model
 from stsenet.model.trained import TrainedModel
-from stsenet.objectives import Objective
+from stsenet.objectives import Classes, Objective
 from stsenet.registry.variants import Variant
-from stsenet.training.base_estimator import Pace, VariantEstimator, create_model_spec, create_noise_dataset
+from stsenet.training.base_estimator import Pace, VariantEstimator, create_noise_dataset
 from stsenet.training.estimator import FitContext, Predictor, TrainingSet
 from stsenet.training.fine_tuning import FineTuning
 from stsenet.training.scope import FitScope
@@ -24,7 +24,7 @@ from stsenet.training.settings import TrainingSettings
 from stsenet.training.sklearn_estimator import SklearnEstimator
 from stsenet.training.torch_estimator import TorchEstimator
 
-TYPICAL_SPEC = ModelSpec(("F3", "F4", "C3", "C4", "P3", "P4", "O1", "O2"), 512, 128.0, 2)
+TYPICAL_WINDOWING = Windowing(("F3", "F4", "C3", "C4", "P3", "P4", "O1", "O2"), 128.0, 4.0, 4.0)
 
 
 def create_estimator(
@@ -71,15 +71,14 @@ class WholeModelEstimator(VariantEstimator):
         return isinstance(self._typical_estimator, TorchEstimator)
 
     def fit(self, training_set: TrainingSet, context: FitContext) -> Predictor:
-        return self._select_estimator(create_model_spec(training_set.dataset)).fit(training_set, context)
+        return self._select_estimator(training_set.dataset).fit(training_set, context)
 
     def check_fit(self, windowing: Windowing, objective: Objective) -> None:
-        spec = create_model_spec(create_noise_dataset(windowing, objective, 0))
-        self._select_estimator(spec).check_fit(windowing, objective)
+        self._select_estimator(create_noise_dataset(windowing, objective, 0)).check_fit(windowing, objective)
 
     def measure_pace(self, windowing: Windowing, objective: Objective, batch_size: int, device: str) -> Pace:
-        spec = create_model_spec(create_noise_dataset(windowing, objective, 0))
-        return self._select_estimator(spec).measure_pace(windowing, objective, batch_size, device)
+        estimator = self._select_estimator(create_noise_dataset(windowing, objective, 0))
+        return estimator.measure_pace(windowing, objective, batch_size, device)
 
     def estimate_memory(self, dataset: WindowDataset) -> int:
         return self._typical_estimator.estimate_memory(dataset)
@@ -94,13 +93,17 @@ class WholeModelEstimator(VariantEstimator):
         logging.disable(logging.WARNING)  # a warning would be about windows that the user does not have
         try:
             with warnings.catch_warnings(action="ignore"):
-                return self._select_estimator(TYPICAL_SPEC)
+                return self._select_estimator(create_noise_dataset(TYPICAL_WINDOWING, Classes((0, 1)), 0))
         except ValueError:
             return TorchEstimator(self.variant, self.settings, self.ica)
         finally:
             logging.disable(disabled_level)
 
-    def _select_estimator(self, spec: ModelSpec) -> VariantEstimator:
+    def _select_estimator(self, dataset: WindowDataset) -> VariantEstimator:
+        channel_count, n_times = dataset.window_shape
+        numbered = (f"CH{index + 1}" for index in range(channel_count))
+        channels = dataset.windowing.output_channels if dataset.windowing else numbered
+        spec = ModelSpec(tuple(channels), n_times, dataset.sfreq, len(dataset.objective.output_names))
         with FitScope(0, "cpu"):
             is_module = isinstance(build_model(self.variant, spec), nn.Module)
         return (TorchEstimator if is_module else SklearnEstimator)(self.variant, self.settings, self.ica)

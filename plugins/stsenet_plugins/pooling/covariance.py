@@ -83,11 +83,23 @@ class LogCovariance(WhitenedPooling):
         return load_diagonal(torch.stack(matrices, 2), self.loading, MIN_VARIANCE)
 
     def compute_statistics(self, bands: list[Tensor]) -> list[Tensor]:
-        logarithms = compute_logarithm(self.whitening @ self.compute_covariances(bands) @ self.whitening)
-        return [y.flatten(2, 3).mT for y in logarithms.split(self.matrix_counts, 2)]
+        return self._map_to_tangent_space(self.compute_covariances(bands))
+
+    def compute_fixed_part(self, bands: list[Tensor]) -> Tensor:
+        return self.compute_covariances(self.project_bands(bands))
+
+    def apply_fitted_part(self, values: Tensor) -> list[Tensor]:
+        return self.pad_statistics(self._map_to_tangent_space(values))
 
     def estimate_log_covariance(self, batches: TrainingBatches) -> Tensor:
-        return self.average_windows(batches, lambda bands: compute_logarithm(self.compute_covariances(bands)))
+        return self.average_windows(batches, self._compute_log_covariances)
+
+    def _compute_log_covariances(self, bands: list[Tensor]) -> Tensor:
+        return compute_logarithm(self.compute_fixed_part(bands))
+
+    def _map_to_tangent_space(self, covariances: Tensor) -> list[Tensor]:
+        logarithms = compute_logarithm(self.whitening @ covariances @ self.whitening)
+        return [y.flatten(2, 3).mT for y in logarithms.split(self.matrix_counts, 2)]
 
 
 def _count_bins(frequencies_hz: list[float], inner_edges_hz: tuple[float, ...]) -> list[int]:

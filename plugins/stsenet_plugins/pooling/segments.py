@@ -20,7 +20,7 @@ class Segments(ChannelPooling):
         super().__init__(spec, width, whiten, loading)
         self.count, self.out_features = count, self.width * count
 
-    def summarise(self, x: Tensor, band: int) -> Tensor:
+    def summarize(self, x: Tensor, band: int) -> Tensor:
         sample_count = int(x.shape[3])
         samples = torch.arange(sample_count, dtype=x.dtype, device=x.device)[:, None]
         edges = torch.arange(self.count + 1, dtype=x.dtype, device=x.device) * (sample_count / self.count)

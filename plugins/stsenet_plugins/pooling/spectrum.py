@@ -37,7 +37,7 @@ class Spectrum(ChannelPooling):
         )
         self.out_features = self.width * (1 + max(map(len, frequencies)))
 
-    def summarise(self, x: Tensor, band: int) -> Tensor:
+    def summarize(self, x: Tensor, band: int) -> Tensor:
         log_power = (self.transforms[band](x).square().mean(3).sum(4) + MIN_VARIANCE).log()
         level = log_power.mean(3, keepdim=True)
         return torch.cat((level, log_power - level), 3)

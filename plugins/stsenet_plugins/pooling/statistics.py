@@ -19,8 +19,8 @@ def compute_time_mean(x: Tensor) -> Tensor:
 def compute_time_moments(x: Tensor) -> tuple[Tensor, Tensor]:
     """Return the mean and the variance. `var_mean` is many times slower in channels-last."""
     mean = compute_time_mean(x)
-    centred = x - mean
-    return mean, compute_time_mean(centred * centred)
+    centered = x - mean
+    return mean, compute_time_mean(centered * centered)
 
 
 class Mean(Pooling):
@@ -35,18 +35,18 @@ class Mean(Pooling):
             Projection(self.n_statistics * spec.n_features, width) for _ in spec.bands
         )
 
-    def summarise(self, x: Tensor, band: int) -> Tensor:
+    def summarize(self, x: Tensor, band: int) -> Tensor:
         """(batch, features, channels, time) -> (batch, n_statistics * features, channels, 1)"""
         return compute_time_mean(x)
 
     def forward(self, bands: list[Tensor]) -> list[Tensor]:
-        return [self.projections[i](self.summarise(x, i)) for i, x in enumerate(bands)]
+        return [self.projections[i](self.summarize(x, i)) for i, x in enumerate(bands)]
 
 
 class LogVariance(Mean):
     """The log of the variance, as in filter-bank CSP (Ang et al. 2008) and FBCNet (Mane et al. 2021)."""
 
-    def summarise(self, x: Tensor, band: int) -> Tensor:
+    def summarize(self, x: Tensor, band: int) -> Tensor:
         _, variance = map_tiles(lambda tile: list(compute_time_moments(tile)), x)
         return (variance + EPSILON).log()
 
@@ -56,7 +56,7 @@ class MeanStd(Mean):
 
     n_statistics = 2
 
-    def summarise(self, x: Tensor, band: int) -> Tensor:
+    def summarize(self, x: Tensor, band: int) -> Tensor:
         mean, variance = map_tiles(lambda tile: list(compute_time_moments(tile)), x)
         return torch.cat((mean, (variance + EPSILON).sqrt()), 1)
 
@@ -68,7 +68,7 @@ class Attention(Mean):
         super().__init__(spec, width=width)
         self.scores = nn.ModuleList(conv(spec.n_features, 1) for _ in spec.bands)
 
-    def summarise(self, x: Tensor, band: int) -> Tensor:
+    def summarize(self, x: Tensor, band: int) -> Tensor:
         def attend(tile: Tensor) -> list[Tensor]:
             weights = self.scores[band](tile).softmax(3)
             return [compute_time_mean(tile * weights) * tile.shape[3]]

@@ -54,27 +54,29 @@ class WhitenedPooling(Pooling):
         raise NotImplementedError
 
     def forward(self, bands: list[Tensor]) -> list[Tensor]:
-        projected = self._project(bands)
+        projected = self.project_bands(bands)
         with _disable_autocast(self.whitening.device.type):
-            outputs = [
-                values.permute(0, 3, 1, 2).flatten(1, 2) for values in self.compute_statistics(projected)
-            ]
-        # Bands differ in their number of frequencies, and all must have `out_features`.
+            return self.pad_statistics(self.compute_statistics(projected))
+
+    def pad_statistics(self, statistics: list[Tensor]) -> list[Tensor]:
+        """Give each result of `compute_statistics` the shape (batch, out_features, channels, 1)."""
+        outputs = [values.permute(0, 3, 1, 2).flatten(1, 2) for values in statistics]
         return [F.pad(y, (0, 0, 0, self.out_features - int(y.shape[1])))[..., None] for y in outputs]
 
     def fit_statistics(self, batches: TrainingBatches) -> None:
         if self.whiten:
             self.whitening.copy_(compute_whitening(self.estimate_log_covariance(batches)))
 
-    def average_windows(self, batches: TrainingBatches, compute: Callable[[list[Tensor]], Tensor]) -> Tensor:
-        """Return the mean over the training windows of ``compute(bands)``, in float64 on the CPU."""
+    def average_windows(self, batches: TrainingBatches, method: Callable[[list[Tensor]], Tensor]) -> Tensor:
+        """Return the mean over the training windows of ``method(bands)``, in float64 on the CPU."""
         total, window_count = torch.zeros(self.whitening.shape, dtype=torch.float64), 0
-        for bands, targets in batches:
-            total += compute(self._project(bands)).sum(0).cpu()
-            window_count += len(targets)
+        for values in batches.map_fixed(method):
+            total += values.sum(0).cpu()
+            window_count += len(values)
         return total / window_count
 
-    def _project(self, bands: list[Tensor]) -> list[Tensor]:
+    def project_bands(self, bands: list[Tensor]) -> list[Tensor]:
+        """Mix each band down to `width` features."""
         pairs = zip(self.projections, bands, strict=True)
         return [projection(x).to(self.whitening.dtype).contiguous() for projection, x in pairs]
 
@@ -91,22 +93,29 @@ class ChannelPooling(WhitenedPooling):
         self.loading = loading
         self.register_whitening(len(spec.bands))
 
-    def summarise(self, x: Tensor, band: int) -> Tensor:
+    @property
+    def has_fixed_part(self) -> bool:
+        return not self.whiten
+
+    def summarize(self, x: Tensor, band: int) -> Tensor:
         """(batch, width, channels, samples) -> (batch, width, channels, values)"""
         raise NotImplementedError
 
     def compute_statistics(self, bands: list[Tensor]) -> list[Tensor]:
-        return [self.summarise(self.whitening[:, band] @ x, band) for band, x in enumerate(bands)]
+        return [self.summarize(self.whitening[:, band] @ x, band) for band, x in enumerate(bands)]
 
     def estimate_log_covariance(self, batches: TrainingBatches) -> Tensor:
-        mean = self.average_windows(batches, lambda bands: torch.stack(list(map(_correlate, bands)), 2))
+        mean = self.average_windows(batches, self._correlate_bands)
         return compute_logarithm(load_diagonal(mean, self.loading))
+
+    def _correlate_bands(self, bands: list[Tensor]) -> Tensor:
+        return torch.stack([_correlate(x) for x in self.project_bands(bands)], 2)
 
 
 def _correlate(x: Tensor) -> Tensor:
     """Return the covariances of (..., channels, samples), scaled to a mean variance of one."""
-    centred = x - x.mean(-1, keepdim=True)
-    covariances = load_diagonal(centred @ centred.mT / x.shape[-1], 0, MIN_VARIANCE)
+    centered = x - x.mean(-1, keepdim=True)
+    covariances = load_diagonal(centered @ centered.mT / x.shape[-1], 0, MIN_VARIANCE)
     return covariances / compute_mean_variance(covariances)
 
 

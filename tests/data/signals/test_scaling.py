@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stsenet.data.signals.scaling import fit_spatial, measure_amplitude
+from stsenet.data.signals.scaling import fit_spatial, measure_amplitude, round_scales
 
 RNG = np.random.default_rng(0)
 SOURCES = RNG.laplace(size=(40, 4, 256))
@@ -16,6 +16,12 @@ def test_scales_ignore_artefacts_and_flat_windows():
     np.testing.assert_allclose(
         fit_spatial(windows, ALL, ica=False, seed=0), np.diag([1 / 10, 1 / 20, 1 / 40, 1 / 15]), rtol=0.05
     )
+
+
+@pytest.mark.parametrize("gain", [0.7, 1, 1.4])
+def test_rounded_scales_are_equal_except_for_outlying_channels(gain):
+    spatial = np.diag(gain / np.array([9, 14, 16, 20, 40, 4000, 0.9], np.float32))
+    np.testing.assert_array_equal(round_scales(spatial), np.diag(1 / np.array([16] * 5 + [4096, 1])))
 
 
 def test_all_flat():

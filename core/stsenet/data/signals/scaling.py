@@ -49,6 +49,18 @@ def fit_spatial(
     return np.diag(1 / _compute_scales(deviations)).astype(np.float32)
 
 
+def round_scales(spatial: np.ndarray) -> np.ndarray:
+    """Round a diagonal result of `fit_spatial` so coarsely that a study's folds usually get the same one.
+
+    All channels get the median scale, rounded to a power of 4. A channel whose scale is more than a
+    factor of 4 from the median, such as one of another sensor type, also gets a power of 16.
+    """
+    exponents = np.log2(spatial.diagonal())
+    median = np.median(exponents)
+    rounded = 2 * np.round(median / 2) + 4 * np.round((exponents - median) / 4)
+    return np.diag(np.exp2(rounded))
+
+
 def measure_amplitude(windows: np.ndarray, indices: Sequence[int] | np.ndarray) -> float:
     """Return the median standard deviation of a channel in `windows[indices]`, or 1 if all are flat.
 
