@@ -7,6 +7,8 @@ import torch
 from stsenet.cli import main
 from stsenet.data.simulate import simulate_recordings
 from stsenet.registry.discovery import get_registry
+from stsenet.study import runner
+from stsenet.study.executors import create_executor
 
 # One thread a process: test workers then share the cores, and numbers do not depend on how a study is run.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -23,6 +25,18 @@ def _reset_state():
     torch.manual_seed(0)
     yield
     get_registry()._local.components.clear()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _execute_runs_in_this_process():
+    """A worker takes longer to start than a test's study to run. A test that needs workers passes `jobs`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            runner,
+            "create_executor",
+            lambda jobs, *options: create_executor(1 if jobs is None else jobs, *options),
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -11,11 +11,15 @@ import stsenet
 from benchmarks.seizure_error_rates import make_folds
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.data.windows.dataset import WindowDataset
-from stsenet.metrics.prediction.runs import CLASS_NAMES, tabulate_alarms
+from stsenet.metrics.prediction.runs import CLASS_NAMES, create_labels, tabulate_alarms
 from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.objectives import Classes
+from stsenet.seizures.alarms import AlarmRule
+from stsenet.seizures.controls import select_controls
 from stsenet.seizures.protocol import Protocol
 from stsenet.seizures.simulate import simulate_patient
+from stsenet.study.config import load_study
+from stsenet.study.planner import plan_study
 from stsenet.tasks.seizure_prediction import AlarmPostprocessor
 from stsenet.tasks.seizure_prediction.references import Clock, RandomAlarms
 from stsenet.tasks.seizure_prediction.settings import SeizureSettings
@@ -61,7 +65,7 @@ def test_the_defaults_hold_in_partial_blocks():
     ("keys", "name"),
     [
         ({"folds": 3}, "folds"),
-        ({"split": "cross-subject"}, "split"),
+        ({"importance": ["bands"]}, "importance"),
         ({"data": {"path": ".", "events": {}}}, "events"),
     ],
 )
@@ -103,6 +107,41 @@ def test_a_trained_model_alarms_before_a_seizure(study):
 def test_without_a_usable_patient_the_reason_is_the_error(study):
     with pytest.raises(ValueError, match="b: Too few seizures"):
         stsenet.ablate(study | {"data": study["data"] | {"patients": ["b"]}}, progress=False)
+
+
+def test_a_model_of_other_patients_predicts_a_change_that_they_share(study, tmp_path):
+    for seed, name in enumerate("abc"):
+        simulate_patient(tmp_path / name, preictal_min=30, n_seizures=2, hours=8, n_chans=2, seed=seed)
+    study = study | {"data": {"path": str(tmp_path), "step_s": 30}, "split": "cross-subject"}
+    [(plan, folds, _)] = plan_study(load_study(study)).datasets
+    labels = create_labels(plan.metadata, plan.attributes, Protocol(interictal_distance_min=60))
+    assert len(folds) == 6
+    for fold in folds:
+        [patient], [seizure] = set(plan.metadata.subject[fold.test]), labels.find_leads(fold.test)
+        assert set(plan.metadata.subject[fold.train]) == set("abc") - {patient}
+        controls = select_controls(labels, seizure, AlarmRule(0.5, 30))
+        assert set(plan.metadata.subject[controls.indices]) == {patient}
+
+    summary = stsenet.ablate(study, tmp_path / "results", progress=False).query("variant == 'recommended'")
+    assert summary.patient.tolist() == ["all", "a", "b", "c"]
+    assert summary.seizures.tolist() == [6, 2, 2, 2]
+    assert summary.p_chance.iloc[0] < 0.01
+    assert "across subjects" in (tmp_path / "results/report.html").read_text(encoding="utf-8")
+    assert stsenet.train(study, progress=False).postprocessor["alarm"]["preictal_min"] == 30
+
+
+def test_a_patient_with_a_missing_file_is_left_out_alone(study, tmp_path):
+    for name in ("chb90", "chb91"):
+        simulate_patient(tmp_path / name, preictal_min=30, n_seizures=0, hours=1, n_chans=1)
+        summary = (
+            "File Name: {}.edf\nNumber of Seizures in File: 1\nSeizure Start Time: 5 s\nSeizure End Time: 9 s"
+        )
+        (tmp_path / name / f"{name}-summary.txt").write_text(
+            summary.format("hour-000" if "0" in name else "lost")
+        )
+    facts = stsenet.inspect(tmp_path)
+    assert [patient["patient"] for patient in facts["patients"]] == ["chb90"]
+    assert facts["left_out"][0]["what"] == "chb91" and "lost.edf" in facts["left_out"][0]["why"]
 
 
 def predict_without_signal(estimator):

@@ -38,8 +38,11 @@ def select_controls(labels: Labels, seizure: Seizure, rule: AlarmRule) -> Contro
     # Further from a seizure than this, its own warning can neither have opened nor still be open.
     distance_s = max(MIN_DISTANCE_S, rule.refractory_s + 60 * rule.smoothing_min)
     postictal_s = 60 * labels.protocol.postictal_min
+    is_patient = labels.subjects == labels.subjects[labels.starts.searchsorted(seizure.onset) - 1]
     moments = labels.select_seizure_free(distance_s, max(distance_s, postictal_s))
-    moments = moments[_sum_preictal_hours(labels, moments) >= labels.min_preictal_hours]
+    moments = moments[
+        is_patient[moments] & (_sum_preictal_hours(labels, moments) >= labels.min_preictal_hours)
+    ]
     offsets = labels.ends[moments] - seizure.onset
     is_same_time = np.abs((offsets + DAY_S / 2) % DAY_S - DAY_S / 2) < TIME_OF_DAY_TOLERANCE_S
     recovered = labels.select_seizure_free(distance_s, postictal_s)
@@ -52,7 +55,9 @@ def select_controls(labels: Labels, seizure: Seizure, rule: AlarmRule) -> Contro
         select_nearest(moments[offsets < 0], ADJACENT_HOURS),
         select_nearest(moments[offsets > 0], ADJACENT_HOURS),
         select_nearest(moments[is_same_time & (np.abs(offsets) > DAY_S / 2)], OTHER_DAY_HOURS),
-        select_nearest(recovered[labels.ends[recovered] > seizure.onset], RECOVERY_HOURS),
+        select_nearest(
+            recovered[is_patient[recovered] & (labels.ends[recovered] > seizure.onset)], RECOVERY_HOURS
+        ),
     ]
     times = np.append(labels.ends[np.sort(np.concatenate(periods))], np.inf)
     history_s = rule.refractory_s + 60 * (rule.horizon_min + rule.smoothing_min)

@@ -60,6 +60,24 @@ class ChronologicalSplitter(SeizureSplitter):
         return folds
 
 
+class PooledSplitter(SeizureSplitter):
+    """Divides each fold that `splitter` makes of several patients into a fold for each held-out seizure."""
+
+    def __init__(self, labels: Labels, splitter: Splitter) -> None:
+        super().__init__(labels)
+        self.splitter, self.description = splitter, splitter.description
+
+    def split(self, table: pd.DataFrame, fold_count: int | None) -> list[Fold]:
+        labels, folds = self.labels, []
+        for train, test, _ in self.splitter.split(table, fold_count):
+            for _, windows in pd.Series(np.sort(test)).groupby(labels.subjects[np.sort(test)]):
+                leads = labels.find_leads(windows.to_numpy())
+                shares = np.array_split(np.intersect1d(labels.interictal, windows), len(leads) or 1)
+                pairs = zip(leads, shares, strict=False)
+                folds += [_create_fold(labels, lead, share, np.sort(train)) for lead, share in pairs]
+        return folds
+
+
 SPLITTERS: dict[str, type[SeizureSplitter]] = {
     "leave-one-seizure-out": LeaveOneSeizureOutSplitter,
     "chronological": ChronologicalSplitter,

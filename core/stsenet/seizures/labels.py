@@ -32,6 +32,8 @@ class Labels:
         When each window starts on that clock, ascending.
     window_s : float
     protocol : Protocol
+    subjects : numpy.ndarray of int, shape (windows,), optional
+        Each window's patient, if the clocks of several lie end to end.
 
     Attributes
     ----------
@@ -45,8 +47,14 @@ class Labels:
     """
 
     def __init__(
-        self, seizures: Sequence[Seizure], times: np.ndarray, window_s: float, protocol: Protocol
+        self,
+        seizures: Sequence[Seizure],
+        times: np.ndarray,
+        window_s: float,
+        protocol: Protocol,
+        subjects: np.ndarray | None = None,
     ) -> None:
+        self.subjects = np.zeros(len(times), int) if subjects is None else subjects
         steps = np.diff(times)
         if (steps <= 0).any():
             raise ValueError("The windows' times must ascend: store the recordings in the timeline's order.")

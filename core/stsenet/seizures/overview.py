@@ -22,7 +22,7 @@ def describe_patient(outcome: Outcome, labels: Labels) -> dict[str, Any]:
     ]
     lead_onsets = {lead.onset for lead in labels.leads}
     return {
-        "patient": cohort.name,
+        "patient": cohort.name or "all",
         "recordings": len(cohort.entries),
         "channels": ", ".join(cohort.windowing.channels),
         "recorded_hours": round(labels.sum_hours(np.arange(len(outcome.table))), 2),

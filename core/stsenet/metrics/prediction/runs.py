@@ -1,6 +1,7 @@
 """Restore the labels and the alarms of stored runs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -28,7 +29,33 @@ def read_protocol(study: StudyRecord) -> Protocol:
 def create_labels(metadata: pd.DataFrame, attributes: Mapping[str, Any], protocol: Protocol) -> Labels:
     """Label a patient's windows, from the metadata and the attributes of the dataset."""
     seizures = [Seizure(*seizure) for seizure in attributes["seizures"]]
-    return Labels(seizures, metadata["time"].to_numpy(), attributes["window_s"], protocol)
+    subjects = pd.factorize(metadata.subject)[0] if "origins" in attributes else None
+    return Labels(seizures, metadata["time"].to_numpy(), attributes["window_s"], protocol, subjects)
+
+
+def separate_patients(study: StudyRecord) -> StudyRecord:
+    """Return a study of pooled patients with a dataset for each tested one, on that patient's own clock."""
+    if (pooled := study.datasets.get("")) is None or "origins" not in pooled.attributes:
+        return study
+    origins, subjects = pooled.attributes["origins"], pooled.metadata.subject
+    patients = {run.fold: subjects.iloc[run.result.indices[0]] for run in study.runs if run.result}
+    datasets, runs = {}, []
+    for (patient, origin), stop in zip(origins.items(), [*origins.values(), np.inf][1:], strict=True):
+        seizures = [
+            np.subtract(pair, origin) for pair in pooled.attributes["seizures"] if origin <= pair[0] < stop
+        ]
+        metadata = pooled.metadata.assign(time=pooled.metadata["time"] - origin)
+        if patient in patients.values():
+            datasets[patient] = replace(
+                pooled, metadata=metadata, attributes={**pooled.attributes, "seizures": seizures}
+            )
+    for run in study.runs:
+        patient = patients.get(run.fold, next(iter(datasets)))  # any, for a fold whose runs all failed
+        if result := run.result:
+            held_out = np.subtract(result.details["held_out"], origins[patient])
+            result = replace(result, details={**result.details, "held_out": held_out})
+        runs.append(replace(run, dataset=patient, result=result))
+    return replace(study, datasets=datasets, runs=runs)
 
 
 @lru_cache(maxsize=1)  # a patient's runs are consecutive

@@ -13,7 +13,7 @@ from stsenet.metrics.prediction.pooling import (
     compute_event_scores,
     pool_event_scores,
 )
-from stsenet.metrics.prediction.runs import ScoredRuns, create_scorers
+from stsenet.metrics.prediction.runs import ScoredRuns, create_scorers, separate_patients
 from stsenet.metrics.prediction.summary import INTERVAL_SCORES, SUMMARY_NAMES, summarize_counts
 from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.metrics.results import locate_run, summarize_costs, tabulate_results
@@ -36,6 +36,7 @@ RESULT_NAMES = [
 
 def evaluate_prediction(study: StudyRecord) -> Evaluation:
     """Score the alarms of every run, and compare the variants by AUC over seizures or patients."""
+    study = separate_patients(study)
     overall_rows, patient_rows, all_counts, curves = [], [], [], []
     run_scores: dict[RunRecord, Any] = {}
     for name, runs in study.group_runs().items():
@@ -56,9 +57,11 @@ def evaluate_prediction(study: StudyRecord) -> Evaluation:
     unit = "patient" if len(study.datasets) >= MINIMUM_UNIT_COUNT else "seizure"
     units = tabulate_units(pd.concat(all_counts), unit)
     failed = set(overall.variant[overall.failed_runs > 0])
-    overall = overall.join(
-        compare_variants(units, AUC, study.variants, study.references, failed), on="variant"
+    has_overlap = any(dataset.attributes.get("has_overlap") for dataset in study.datasets.values())
+    comparison = compare_variants(
+        units, AUC, study.variants, study.references, failed, has_overlap=has_overlap
     )
+    overall = overall.join(comparison, on="variant")
     overall = correct_grids(overall, units, AUC, study.grids, failed)
     return Evaluation(
         summary=_append_patients(overall, patient_rows, list(study.datasets)),
@@ -67,6 +70,7 @@ def evaluate_prediction(study: StudyRecord) -> Evaluation:
         units=units,
         scores=[AUC, *(score for score in INTERVAL_SCORES if score != AUC)],
         unit=unit,
+        has_overlap=has_overlap,
         tables={CURVE_TABLE: pd.concat(curves, ignore_index=True)} if curves else {},
     )
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from stsenet.metrics.evaluation import Evaluation
 from stsenet.metrics.prediction import summary
-from stsenet.metrics.prediction.runs import CLOCK, read_protocol
+from stsenet.metrics.prediction.runs import CLOCK, read_protocol, separate_patients
 from stsenet.metrics.records import StudyRecord
 from stsenet.report.answer import (
     GRID_METHOD,
@@ -14,6 +14,7 @@ from stsenet.report.answer import (
     join_names,
     join_sentences,
 )
+from stsenet.report.data import format_count
 from stsenet.report.narrative import Narrative
 from stsenet.report.section import Section
 from stsenet.report.tables import (
@@ -34,10 +35,14 @@ from stsenet.statistics.selection import create_corrected_score
 from stsenet.training.references import BAND_POWER_DESCRIPTION
 
 ONE_PATIENT_METHOD = "With one patient, the differences between variants were not tested."
+POOLED_FOLDS = (
+    "Each held-out lead seizure was scored with a contiguous share of its patient's interictal time."
+)
 FOLD_DESCRIPTIONS = {
     "leave-one-seizure-out": (
         "Each fold held out one lead seizure and a contiguous share of the interictal time, and trained on "
-        "the rest. These folds train on the future as well as the past, so a device in use may do much worse."
+        "the rest of that patient's time. These folds train on the future as well as the past, so a device "
+        "in use may do much worse."
     ),
     "chronological": "Each fold held out one lead seizure, and trained only on time before the previous one.",
 }
@@ -77,6 +82,7 @@ LAYOUTS = (
 
 def describe_prediction(study: StudyRecord, evaluation: Evaluation) -> Narrative:
     """Describe what `evaluate_prediction` found."""
+    study = separate_patients(study)
     protocol, overall, grids = read_protocol(study), evaluation.overall, describe_grids(study, evaluation)
     answer = join_sentences(
         _describe_alarms(overall.iloc[0]),
@@ -85,6 +91,8 @@ def describe_prediction(study: StudyRecord, evaluation: Evaluation) -> Narrative
         grids,
     )
     test = describe_test(evaluation, "patient") if len(study.datasets) > 1 else ONE_PATIENT_METHOD
+    pooled_folds = next(iter(study.datasets.values())).attributes.get("split_description")
+    folds = f"{pooled_folds} {POOLED_FOLDS}" if pooled_folds else FOLD_DESCRIPTIONS[protocol.folds]
     statistics = join_sentences(EVENT_SCORES, test, GRID_METHOD if grids else "")
 
     def list_sections() -> list[Section]:
@@ -92,13 +100,13 @@ def describe_prediction(study: StudyRecord, evaluation: Evaluation) -> Narrative
         layouts = [*LAYOUTS, *list_metric_layouts(evaluation.metrics)]
         tables = [format_table(by_patient, layout) for layout in layouts if len(by_patient)]
         return [
-            Section("Sensitivity against false alarms", FOLD_DESCRIPTIONS[protocol.folds], plots=curves),
+            Section("Sensitivity against false alarms", folds, plots=curves),
             Section("By patient", tables=tables),
             Section("Probability over time", plots=list_timeline_plots(study)),
         ]
 
     return Narrative(
-        answer, _describe_protocol(protocol, len(study.datasets)), statistics, LAYOUTS, list_sections
+        answer, _describe_protocol(protocol, len(study.datasets), folds), statistics, LAYOUTS, list_sections
     )
 
 
@@ -148,21 +156,18 @@ def _describe_clock(overall: pd.DataFrame, variant_count: int) -> str:
     return " ".join(sentences)
 
 
-def _describe_protocol(protocol: Protocol, patient_count: int) -> str:
+def _describe_protocol(protocol: Protocol, patient_count: int, folds: str) -> str:
     """Describe the labels, folds, alarms and references for a methods section."""
     interval = (
         f"learned within each training fold ({protocol.shortest_min:g} to {protocol.longest_min:g} min)"
         if protocol.preictal_min == "learn"
         else f"{protocol.preictal_min:g} min long"
     )
-    patients = (
-        "in one patient" if patient_count == 1 else f"in {patient_count} patients, each with their own models"
-    )
     return (
-        f"The task was to predict seizures {patients}. Seizures less than "
+        f"The task was to predict seizures in {format_count(patient_count, 'patient')}. Seizures less than "
         f"{protocol.cluster_min:g} min apart counted as one. The preictal interval was {interval}, and ended "
         f"at a horizon of {protocol.horizon_min:g} min before the onset. Interictal time was at least "
-        f"{protocol.interictal_distance_min:g} min from every seizure. {FOLD_DESCRIPTIONS[protocol.folds]} "
+        f"{protocol.interictal_distance_min:g} min from every seizure. {folds} "
         "An alarm was raised when the "
         f"mean probability of the last {protocol.smoothing_min:g} min exceeded a threshold that was chosen "
         "by validation within the training fold. The references were logistic regression on "

@@ -21,10 +21,12 @@ from stsenet.objectives import Classes, Objective
 from stsenet.seizures.alarms import AlarmRule
 from stsenet.seizures.controls import estimate_control_hours
 from stsenet.seizures.fitting import fit_seizure_fold
-from stsenet.seizures.folds import SPLITTERS, check_data
+from stsenet.seizures.folds import SPLITTERS, PooledSplitter, check_data
 from stsenet.seizures.interval import Scorer
 from stsenet.seizures.overview import describe_patient
 from stsenet.seizures.scoring import FoldPredictions, predict_seizure_fold
+from stsenet.tasks.labelled import choose_splitter as choose_plugin_splitter
+from stsenet.tasks.seizure_prediction.pooling import pool_patients
 from stsenet.tasks.seizure_prediction.settings import SeizureSettings
 from stsenet.tasks.task import SplitChoice
 from stsenet.training.estimator import Predictor
@@ -32,7 +34,7 @@ from stsenet.training.postprocessor import FittedModel, Learner, Postprocessor
 
 
 class PreictalLabeler(Labeler):
-    """Each patient is a cohort. The preictal interval is labelled as it is before any learning."""
+    """Each patient is a cohort, unless a splitter pools them. Targets precede any learning."""
 
     def read_cohorts(self, path: Path, log: ExclusionLog) -> list[Cohort]:
         data = self.settings.data
@@ -40,7 +42,8 @@ class PreictalLabeler(Labeler):
         timelines = find_patients(path, data.patients, data.channels, log=log, **options)
         patients = {timeline.name: timeline for timeline in timelines}
         windows = data.model_dump(include={"window_s", "step_s", "sfreq"})
-        return list(log.collect(patients, lambda name: create_cohort(patients[name], **windows)).values())
+        cohorts = list(log.collect(patients, lambda name: create_cohort(patients[name], **windows)).values())
+        return cohorts if self.settings.has_models_per_patient else [pool_patients(cohorts, **windows)]
 
     def assign_targets(self, table: pd.DataFrame, cohort: Cohort) -> tuple[Objective, np.ndarray]:
         labels = create_labels(table, cohort.attributes, self.settings.prediction)
@@ -59,7 +62,7 @@ class PreictalLabeler(Labeler):
 
 
 def choose_splitter(settings: SeizureSettings, plan: DatasetPlan, reach_s: float) -> SplitChoice:
-    """Construct the splitter that ``prediction.folds`` names, which makes a fold for each lead seizure."""
+    """Construct a splitter that makes a fold for each lead seizure."""
     protocol = settings.prediction
     if reach_s > 60 * protocol.margin_min:
         raise ValueError(
@@ -67,7 +70,11 @@ def choose_splitter(settings: SeizureSettings, plan: DatasetPlan, reach_s: float
             f"{protocol.margin_min:g}, so held-out signal would reach the training windows. Raise it to "
             f"{math.ceil(reach_s / 60)}, or shorten the filters with a wider transition_hz."
         )
-    return SPLITTERS[protocol.folds](create_labels(plan.metadata, plan.attributes, protocol)), None, {}
+    labels = create_labels(plan.metadata, plan.attributes, protocol)
+    if settings.has_models_per_patient:
+        return SPLITTERS[protocol.folds](labels), None, {}
+    splitter, fold_count, filled_keys = choose_plugin_splitter(settings, plan, reach_s)
+    return PooledSplitter(labels, splitter), fold_count, filled_keys
 
 
 class AlarmPostprocessor(Postprocessor):
@@ -90,7 +97,7 @@ class AlarmPostprocessor(Postprocessor):
         )
 
     def fit(self, learn: Learner, dataset: WindowDataset, train: np.ndarray, seed: int) -> FittedModel:
-        predictors = []
+        predictors: list[Predictor] = []
 
         def fit_scorer(indices: np.ndarray, targets: np.ndarray) -> Scorer:
             predictors[:] = [learn(indices, targets)]

@@ -1,6 +1,8 @@
 """The keys of a study file for seizure prediction."""
 
-from pydantic import Field
+from typing import Any, Self
+
+from pydantic import Field, model_validator
 
 from stsenet.seizures.protocol import Protocol
 from stsenet.tasks.settings import DataSettings, TaskSettings
@@ -31,3 +33,25 @@ class SeizureSettings(TaskSettings):
     data: SeizureDataSettings
     train: SeizureTrainingSettings = SeizureTrainingSettings()
     prediction: Protocol = Field(default=Protocol(), description="The labels, folds and alarms.")
+    split: Any = Field(
+        default=None,
+        description="By default each patient has separate models. `cross-subject` trains on the others.",
+    )
+    folds: int | None = Field(default=None, ge=2, description="The number of folds that `split` makes.")
+
+    @property
+    def has_models_per_patient(self) -> bool:
+        """Whether ``prediction.folds`` divides each patient's time, and no splitter plugin is used."""
+        return self.split in (None, "within-subject", "chronological")
+
+    @model_validator(mode="after")
+    def _reconcile_folds(self) -> Self:
+        if self.folds and self.has_models_per_patient:
+            raise ValueError("`folds` needs a `split` across patients. Within one, each seizure is a fold.")
+        if self.split == "chronological":
+            return self.model_copy(
+                update={"prediction": self.prediction.model_copy(update={"folds": self.split})}
+            )
+        if self.prediction.folds == "chronological" and not self.has_models_per_patient:
+            raise ValueError("prediction.folds divides one patient's time. Remove it, or remove `split`.")
+        return self
