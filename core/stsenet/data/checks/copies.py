@@ -48,7 +48,7 @@ def find_copies(recordings: Sequence[Recording]) -> Iterator[Copy]:
 def list_common_channels(recordings: Sequence[Recording]) -> list[list[str]]:
     """Return each recording's channels, with those first that most of the recordings have."""
     counts = Counter(name for recording in recordings for name in recording.channels)
-    return [sorted(each.channels, key=lambda name: (-counts[name], name)) for each in recordings]
+    return [sorted(recording.channels, key=lambda name: (-counts[name], name)) for recording in recordings]
 
 
 def _compute_keys(recording: Recording, names: Sequence[str]) -> list[tuple[int, int]]:
@@ -93,9 +93,9 @@ def _is_copy(candidate: Copy) -> bool:
     size = PREFIX_SAMPLES  # most candidates differ at once
     while start < stop:
         end = min(start + size, stop)
-        ours = first.load(first.require_channels(names), start, end)
-        theirs = second.load(second.require_channels(names), start - lag, end - lag)
-        if not all(map(_is_same_signal, np.nan_to_num(ours), np.nan_to_num(theirs))):
+        first_samples = first.load(first.require_channels(names), start, end)
+        second_samples = second.load(second.require_channels(names), start - lag, end - lag)
+        if not all(map(_is_same_signal, np.nan_to_num(first_samples), np.nan_to_num(second_samples))):
             return False
         start, size = end, max(size, BLOCK_VALUES // len(names))
     return True
@@ -107,6 +107,6 @@ def _is_same_signal(first: np.ndarray, second: np.ndarray) -> bool:
     if first_std and second_std:
         second = second * 1000.0 ** round(np.log10(first_std / second_std) / 3)
     steps = [np.diff(np.unique(signal)) for signal in (first, second)]
-    resolution = sum(min(each.min(), first_std / 2) for each in steps if len(each))
+    resolution = sum(min(sizes.min(), first_std / 2) for sizes in steps if len(sizes))
     tolerance = 2 * resolution + 1e-3 * first_std + 2e-5 * np.abs(first).max()
     return bool(np.ptp(first - second) <= tolerance)

@@ -19,7 +19,7 @@ BAND_HZ = (13, 24)  # above alpha, whose narrow peak would make the signs predic
 CROSSING_RADIUS = 16  # samples
 KEY_OFFSETS = np.cumsum(np.resize([5.3, 6.9, 4.1], 32))  # samples; irregular, so that no rhythm fits them
 KEY_COUNT = 2048  # kept for each recording: the smallest, so that a copy keeps the same ones
-LAG_STEP = 8  # samples; keys propose one lag if theirs round to the same multiple of this
+LAG_STEP = 8  # samples; keys propose one lag if second_samples round to the same multiple of this
 COMPARED_S = (4, 30)  # the shortest overlap that is compared, and the longest part of it
 MIN_COHERENCE = 0.8  # at three quarters of the band's frequencies, which a common tone cannot reach
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -94,8 +94,8 @@ def _is_coherent(candidate: Copy, names: Sequence[str], other_names: Sequence[st
     stop = min(_count_samples(first), _count_samples(second) + lag, round(time_s * SFREQ) + reach)
     if stop - start < COMPARED_S[0] * SFREQ:
         return False
-    ours = _read_difference(first, names, start, stop)
-    theirs = _read_difference(second, other_names, start - lag, stop - lag)
+    first_samples = _read_difference(first, names, start, stop)
+    second_samples = _read_difference(second, other_names, start - lag, stop - lag)
     with np.errstate(invalid="ignore"):  # a flat signal has no coherence
-        hz, values = coherence(ours, theirs, SFREQ, nperseg=SFREQ)
+        hz, values = coherence(first_samples, second_samples, SFREQ, nperseg=SFREQ)
     return bool(np.quantile(values[(BAND_HZ[0] <= hz) & (hz <= BAND_HZ[1])], 0.25) > MIN_COHERENCE)

@@ -1,8 +1,9 @@
-"""The names that channels are matched by."""
+"""The names that channels are matched by, and the bipolar channels that follow from them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 _SCALP_ALIASES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8", "01": "O1", "02": "O2"}
@@ -33,6 +34,8 @@ class Channel(NamedTuple):
         The label's suffix, such as ``"-LE"``, or else what a sidecar states. Empty if neither does.
     intracranial : bool
         Whether it is a depth or grid contact, whose name is no scalp position.
+    subtrahend : Channel or None
+        In a derived bipolar channel, the signal that is subtracted from this one.
     """
 
     row: int
@@ -42,6 +45,7 @@ class Channel(NamedTuple):
     duplicates: tuple["Channel", ...] = ()
     reference: str = ""
     intracranial: bool = False
+    subtrahend: "Channel | None" = None
 
 
 def fold_label(label: str) -> str:
@@ -84,3 +88,34 @@ def find_channel_index(labels: Sequence[str], name: str) -> int | None:
         if convert(name) in converted:
             return converted.index(convert(name))
     return None
+
+
+def derive_channel(channels: Iterable[Channel], name: str) -> Channel | None:
+    """Return the channel "A-B" as "B-A" negated, or as A minus B with one reference, or else None."""
+    actives, references = {}, {}  # the channels that record A, and B, by their reference
+    for channel in channels:
+        convert = strip_channel_label if channel.intracranial else normalize_channel_name
+        pair, electrodes = convert(name).split("-"), convert(channel.label).split("-")
+        if len(set(pair)) != 2 or len(pair) != 2:
+            return None
+        if electrodes == pair[::-1]:
+            return _negate_channel(channel)
+        if electrodes[0] in pair:
+            reference = "-".join(electrodes[1:]) or channel.reference
+            (actives if electrodes[0] == pair[0] else references)[reference] = channel
+    shared = [reference for reference in actives if reference in references]
+    return _subtract_channels(actives[shared[0]], references[shared[0]]) if shared else None
+
+
+def _negate_channel(channel: Channel) -> Channel:
+    duplicates = tuple(map(_negate_channel, channel.duplicates))
+    label = f"minus {channel.label}"
+    return channel._replace(label=label, to_uv=-channel.to_uv, duplicates=duplicates, reference="")
+
+
+def _subtract_channels(minuend: Channel, subtrahend: Channel) -> Channel:
+    channel, *duplicates = (
+        first._replace(label=f"{first.label} minus {second.label}", reference="", subtrahend=second)
+        for first, second in product((minuend, *minuend.duplicates), (subtrahend, *subtrahend.duplicates))
+    )
+    return channel._replace(duplicates=tuple(duplicates))

@@ -2,13 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
-from stsenet.data.signals.channels import normalize_channel_name, strip_channel_label
+import numpy as np
+
+from stsenet.data.signals.channels import (
+    Channel,
+    derive_channel,
+    find_channel_index,
+    normalize_channel_name,
+    parse_reference,
+    strip_channel_label,
+)
 from stsenet.data.signals.recording import Recording
+from stsenet.errors import suggest_choice
 
 MAX_LISTED_RECORDINGS = 5
 MIN_MONTAGE_SHARE = 2 / 3
+_CHAINS = ("FP1 F7 T7 P7 O1", "FP1 F3 C3 P3 O1", "FP2 F4 C4 P4 O2", "FP2 F8 T8 P8 O2", "FZ CZ PZ")
+BIPOLAR_CHANNELS = tuple("-".join(pair) for chain in _CHAINS for pair in pairwise(chain.split()))
+"""The 18 derivations of the longitudinal bipolar montage, or "double banana"."""
+MIN_BIPOLAR_CHANNELS = 4
 
 
 def choose_montage(
@@ -28,9 +43,45 @@ def choose_montage(
     """
     if labels is not None:
         known = {name for recording in recordings for name in recording.kept}
-        spellings = [(label, strip_channel_label(label)) for label in labels]
-        return [next(filter(known.__contains__, pair), normalize_channel_name(pair[0])) for pair in spellings]
-    return _narrow_usual_montage(recordings) if may_narrow else _require_shared_montage(recordings)
+        stripped = list(map(strip_channel_label, labels))
+        known.update([name for name in stripped if known.issuperset(name.split("-"))])  # a pair of contacts
+        return [
+            next(filter(known.__contains__, pair), normalize_channel_name(pair[0]))
+            for pair in zip(labels, stripped, strict=True)
+        ]
+    if may_narrow:
+        return _narrow_usual_montage({recording: recording.channels for recording in recordings})
+    return _require_shared_montage(recordings)
+
+
+def choose_detection_montage(recordings: Sequence[Recording], labels: Sequence[str] | None) -> list[str]:
+    """Return `labels`, or else the usual `BIPOLAR_CHANNELS`, or with too few of those the usual channels."""
+    names = _narrow_usual_montage({recording: list_bipolar_channels(recording) for recording in recordings})
+    if labels is None and len(names) >= MIN_BIPOLAR_CHANNELS:
+        return names
+    return choose_montage(recordings, labels, may_narrow=True)
+
+
+def list_bipolar_channels(recording: Recording) -> list[str]:
+    """Return those of `BIPOLAR_CHANNELS` that the recording's scalp channels hold or can give."""
+    channels = {name: recording.get_channel(name) for name in BIPOLAR_CHANNELS}
+    return [name for name, channel in channels.items() if channel and not channel.intracranial]
+
+
+def create_montage_matrix(labels: Sequence[str], channels: Sequence[str]) -> np.ndarray:
+    """Return the (channels, labels) matrix that selects or derives `channels` from rows named `labels`."""
+    rows = [
+        Channel(row, label, "uV", 1.0, reference=parse_reference(label)) for row, label in enumerate(labels)
+    ]
+    matrix = np.zeros((len(channels), len(labels)))
+    for weights, name in zip(matrix, channels, strict=True):
+        index = find_channel_index(labels, name)
+        if not (channel := derive_channel(rows, name) if index is None else rows[index]):
+            raise ValueError(f"The channels neither include nor give {name}. {suggest_choice(name, labels)}")
+        weights[channel.row] = channel.to_uv
+        if channel.subtrahend:
+            weights[channel.subtrahend.row] = -1
+    return matrix
 
 
 def list_missing_channels(recording: Recording, channels: Sequence[str]) -> list[str]:
@@ -45,15 +96,15 @@ def join_recording_names(recordings: Sequence[Recording]) -> str:
     return names + (f" and {remainder} more" if remainder > 0 else "")
 
 
-def _narrow_usual_montage(recordings: Sequence[Recording]) -> list[str]:
+def _narrow_usual_montage(montages: Mapping[Recording, Sequence[str]]) -> list[str]:
     seconds: Counter[frozenset[str]] = Counter()
-    for recording in recordings:
-        seconds[frozenset(recording.channels)] += round(recording.duration)
+    for recording, channels in montages.items():
+        seconds[frozenset(channels)] += round(recording.duration)
     usual = shared = seconds.most_common(1)[0][0]
     for montage, _ in seconds.most_common():
         if len(shared & montage) >= MIN_MONTAGE_SHARE * len(usual):
             shared &= montage
-    order = next(recording.channels for recording in recordings if frozenset(recording.channels) == usual)
+    order = next(channels for channels in montages.values() if frozenset(channels) == usual)
     return [channel for channel in order if channel in shared]
 
 

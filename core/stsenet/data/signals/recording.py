@@ -10,6 +10,7 @@ import numpy as np
 
 from stsenet.data.signals.channels import (
     Channel,
+    derive_channel,
     find_channel_index,
     normalize_channel_name,
     strip_channel_label,
@@ -106,7 +107,10 @@ class Recording:
         return segment.onset + (segment.stop - segment.start) / self.sfreq
 
     def get_channel(self, name: str) -> Channel | None:
-        """Return the channel that a model or a study calls `name`, or None if it is absent or unusable."""
+        """Return the channel that a model or a study calls `name`, or None if it is absent or unusable.
+
+        A bipolar channel that the source does not store is derived as in `derive_channel`.
+        """
         if name in self.kept:
             return self.kept[name]
         signals = self.contents.signals
@@ -115,7 +119,7 @@ class Recording:
             return self.readable.get(row)
         positions = [f"CH{index + 1}" for index in range(len(signals))] if self.contents.positional else []
         if name not in positions:
-            return None
+            return None if self.is_unnamed else derive_channel(self.kept.values(), name)
         # A position selects a row whatever the array calls it. An array's rows share their unit.
         row, template = positions.index(name), next(iter(self.kept.values()))
         return self.readable.get(row, template._replace(row=row, label=signals[row].label, duplicates=()))
@@ -137,8 +141,10 @@ class Recording:
         return [found[name] for name in channels]
 
     def list_unused_channels(self, channels: Sequence[str]) -> dict[str, str]:
-        """Return why each signal is not among `channels`, by its label."""
-        used = {channel.row: channel.label for channel in self.require_channels(channels)}
+        """Return the reason that each signal is not among `channels`, by its label."""
+        selected = self.require_channels(channels)
+        subtrahends = [channel.subtrahend for channel in selected if channel.subtrahend]
+        used = {channel.row: channel.label for channel in selected + subtrahends}
         unused = [channel.label for channel in self.kept.values() if channel.row not in used]
         listed = {used[row] for row in used.keys() - {channel.row for channel in self.kept.values()}}
         reasons = {label: reason for label, reason in self.dropped.items() if label not in listed}
@@ -147,7 +153,11 @@ class Recording:
     def load(self, channels: Sequence[Channel], start: int, stop: int) -> np.ndarray:
         """Return stored samples `start` to `stop` as float64 (channels, time) in µV, without checks."""
         samples = self.contents.load([channel.row for channel in channels], start, stop)
-        return np.multiply(samples, [[channel.to_uv] for channel in channels], dtype=np.float64)
+        samples = np.multiply(samples, [[channel.to_uv] for channel in channels], dtype=np.float64)
+        subtrahends = {index: item.subtrahend for index, item in enumerate(channels) if item.subtrahend}
+        if subtrahends:
+            samples[list(subtrahends)] -= self.load(list(subtrahends.values()), start, stop)
+        return samples
 
     def read(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
         """Read stored samples `start` to `stop` of the named channels.
@@ -183,5 +193,5 @@ class Recording:
 
 def _is_substitute(name: str, channel: Channel, requested: Mapping[str, Channel]) -> bool:
     """Return whether `channel` matches `name` only by a scalp alias, and is also requested as itself."""
-    own_name = strip_channel_label(channel.label)
-    return own_name != name and own_name in requested
+    stored_name = strip_channel_label(channel.label)
+    return stored_name != name and stored_name in requested
