@@ -3,16 +3,16 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
-from stsenet.data.io.bids.layout import DATATYPES, find_sidecars, list_runs, list_subjects
+from stsenet.data.io.bids.layout import DATATYPES, find_sidecars, list_runs, list_subjects, parse_entities
 from stsenet.data.io.bids.sidecars import FILE_COLUMN
 from stsenet.data.io.event_tables import TEXT_COLUMNS, EventColumns, read_event_columns
 from stsenet.data.io.readers import open_recording
 from stsenet.data.io.tabular import is_missing, read_rows
-from stsenet.data.labels.seizures.patient_files import PatientFiles, check_header_dates
+from stsenet.data.labels.seizures.patient_files import PatientFiles, describe_anonymous_dates, exclude_file
 from stsenet.data.labels.seizures.timeline import Scan
 from stsenet.data.labels.seizures.vocabulary import Reading, Vocabulary
 from stsenet.data.signals.recording import Annotation, Exclusion, Recording
@@ -24,20 +24,28 @@ def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> P
     """Read the headers and sidecar files of a subject's EEG and iEEG runs."""
     paths, left_out = list_runs(directory)
     recordings = {stem: open_recording(path, unit=unit) for stem, path in paths.items()}
-    _check_unused_events(directory, recordings.values(), vocabulary)
+    missing_error = ""
+    for path, texts in _list_unused_events(directory, recordings.values()):
+        readings = [vocabulary.classify_text(text) for text in texts]
+        if set(readings) - {Reading.OTHER}:
+            left_out.append(exclude_file(path.name, "has no recording", readings.count(Reading.SEIZURE)))
+            missing_error = (
+                f"{path} lists seizures, but its recording is missing. Without it, time near a seizure would "
+                "pass for interictal: download it."
+            )
 
     seizures, text_counts = {}, Counter[str]()
     for stem, recording in recordings.items():
         annotations = _list_annotations(recording, vocabulary)
         text_counts.update(annotation.text for annotation in annotations)
-        dated = [each for each in annotations if not math.isnan(each.onset)]
+        dated = [event for event in annotations if not math.isnan(event.onset)]
         seizures[stem] = vocabulary.find_seizures(dated, recording.name)
         for onset, end in vocabulary.find_seizures(
             recording.event_columns.get(FILE_COLUMN, ()), recording.name
         ):
             if not any(seizure.onset <= end + 1 and onset - 1 <= seizure.end for seizure in seizures[stem]):
-                why = "events.tsv does not list it, and replaces the file's own annotations"
-                left_out.append(Exclusion(f"the seizure at {onset:g} s of {stem}", why))
+                reason = "events.tsv does not list it, and replaces the file's own annotations"
+                left_out.append(Exclusion(f"the seizure at {onset:g} s of {stem}", reason))
 
     scan_starts = {
         Path(row["filename"]).stem: _parse_time(row.get("acq_time", ""), f"{path}, line {line}")
@@ -54,10 +62,13 @@ def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> P
     # Anonymising shifts each of these clocks differently, so all of a patient's starts come from one.
     clocks = (scan_starts, event_starts, header_starts)
     starts = next((clock for clock in clocks if all(map(clock.get, recordings))), header_starts)
-    scans = [Scan(recording, starts[stem], seizures[stem]) for stem, recording in recordings.items()]
-    if starts is not scan_starts:  # converters copy dateTime from the headers
-        check_header_dates(scans)
-    return PatientFiles(scans, text_counts, left_out)
+    scans = [
+        Scan(recording, starts[stem], seizures[stem], {"session": parse_entities(paths[stem]).get("ses", "")})
+        for stem, recording in recordings.items()
+    ]
+    # Converters copy dateTime from the headers.
+    clock_error = "" if starts is scan_starts else describe_anonymous_dates(scans)
+    return PatientFiles(scans, text_counts, left_out, clock_error, missing_error)
 
 
 def _list_annotations(recording: Recording, vocabulary: Vocabulary) -> list[Annotation]:
@@ -67,7 +78,7 @@ def _list_annotations(recording: Recording, vocabulary: Vocabulary) -> list[Anno
     path = find_sidecars(recording.path, "events.tsv")[-1]
     annotations = _list_event_texts(recording.event_columns)
     has_names = any(
-        re.search(r"[^\W\d]{2}", each.text) or vocabulary.is_settled(each.text) for each in annotations
+        re.search(r"[^\W\d]{2}", event.text) or vocabulary.is_settled(event.text) for event in annotations
     )
     if "onset" in recording.event_columns and not has_names:
         raise ValueError(
@@ -84,21 +95,15 @@ def _list_event_texts(columns: EventColumns) -> list[Annotation]:
     return list(dict.fromkeys(event for name in TEXT_COLUMNS for event in columns.get(name, ())))
 
 
-def _check_unused_events(directory: Path, recordings: Iterable[Recording], vocabulary: Vocabulary) -> None:
-    """Refuse an EEG or iEEG events file that applies to no recording, if it may list a seizure."""
-    used = {path for each in recordings if each.path for path in find_sidecars(each.path, "events.tsv")}
+def _list_unused_events(directory: Path, recordings: Iterable[Recording]) -> Iterator[tuple[Path, list[str]]]:
+    """Yield each EEG or iEEG events file that applies to no recording, with its texts."""
+    used = {path for item in recordings if item.path for path in find_sidecars(item.path, "events.tsv")}
     for path in sorted(directory.glob("**/sub-*_events.tsv")):
         is_other_modality = not (
             path.parent.name in DATATYPES or path.parent.name.startswith(("sub-", "ses-"))
         )
-        if is_other_modality or path.absolute() in used:
-            continue
-        texts = {event.text for event in _list_event_texts(read_event_columns(path))}
-        if any(vocabulary.classify_text(text) is not Reading.OTHER for text in texts):
-            raise ValueError(
-                f"{path} lists seizures, but its recording is missing. Without it, time near a seizure would "
-                "pass for interictal: download it."
-            )
+        if not is_other_modality and path.absolute() not in used:
+            yield path, [event.text for event in _list_event_texts(read_event_columns(path))]
 
 
 def _parse_time(text: str, location: str) -> datetime | None:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from stsenet.data.io.readers import open_recording
 from stsenet.data.labels.seizures.edf import list_edf_files
-from stsenet.data.labels.seizures.patient_files import PatientFiles
+from stsenet.data.labels.seizures.patient_files import PatientFiles, exclude_file
 from stsenet.data.labels.seizures.timeline import Scan, Seizure
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
-from stsenet.data.signals.recording import Exclusion
 
 SUMMARY_PATTERN = "*-summary.txt"
 
@@ -35,19 +34,21 @@ def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> P
     for path in list_edf_files(directory):
         if paths.setdefault(path.name, path) != path:
             raise ValueError(f"{path} has the same name as {paths[path.name]}. Remove the copy.")
-    if missing := [name for name, own in seizures.items() if own and name not in paths]:
-        raise ValueError(
-            f"{summary} lists seizures in {', '.join(missing)}, which {directory} lacks. Without them, time "
-            "near a seizure would pass for interictal: download them."
-        )
+    missing = [name for name in seizures if seizures[name] and name not in paths]
+    error = (
+        f"{summary} lists seizures in {', '.join(missing)}, which {directory} lacks. Without them, time "
+        "near a seizure would pass for interictal: download them."
+    )
     recordings = {name: open_recording(path, unit=unit) for name, path in paths.items()}
-    scans = [Scan(each, each.start, seizures.get(name, [])) for name, each in recordings.items()]
+    scans = [
+        Scan(recording, recording.start, seizures.get(name, [])) for name, recording in recordings.items()
+    ]
     absent = [
-        Exclusion(name, "is in the summary, but not in the directory")
+        exclude_file(name, "is in the summary, but not in the directory", len(seizures[name]))
         for name in seizures
         if name not in paths
     ]
-    return PatientFiles(scans, Counter(), absent)
+    return PatientFiles(scans, Counter(), absent, missing_error=error if missing else "")
 
 
 def read_summary(path: Path) -> dict[str, list[Seizure]]:

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from stsenet.data.io.readers import open_recording
-from stsenet.data.labels.seizures.patient_files import PatientFiles, check_header_dates
+from stsenet.data.labels.seizures.patient_files import PatientFiles, describe_anonymous_dates
 from stsenet.data.labels.seizures.timeline import Scan
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
 
@@ -13,7 +13,7 @@ def list_patients(directory: Path) -> dict[str, Path]:
     """Return each patient's directory, by name."""
     if list_edf_files(directory, "*"):
         return {directory.resolve().name: directory}
-    return {each.name: each for each in sorted(directory.iterdir()) if each.is_dir() and list_edf_files(each)}
+    return {path.name: path for path in sorted(directory.iterdir()) if path.is_dir() and list_edf_files(path)}
 
 
 def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> PatientFiles:
@@ -24,8 +24,7 @@ def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> P
         annotations = [*recording.annotations, *recording.bad_spans]  # "BAD_seizure" is both
         text_counts.update(annotation.text for annotation in annotations)
         scans.append(Scan(recording, recording.start, vocabulary.find_seizures(annotations, recording.name)))
-    check_header_dates(scans)
-    return PatientFiles(scans, text_counts)
+    return PatientFiles(scans, text_counts, clock_error=describe_anonymous_dates(scans))
 
 
 def list_edf_files(directory: Path, pattern: str = "**/*") -> list[Path]:

@@ -17,22 +17,34 @@ ANONYMOUS_DATE = date(1985, 1, 1)  # what EDF+ prescribes for the header of a fi
 
 
 class PatientFiles(NamedTuple):
-    """A patient's files, how often each annotation text occurs in them, and what is left out."""
+    """A patient's files, how often each annotation text occurs in them, and what is left out.
+
+    `clock_error` is the reason that their starts give no clock, and `missing_error` names seizures that are
+    listed, but in no scan. Seizure prediction raises either.
+    """
 
     scans: Sequence[Scan]
     text_counts: Counter[str]
     left_out: Sequence[Exclusion] = ()
+    clock_error: str = ""
+    missing_error: str = ""
 
 
-def check_header_dates(scans: Sequence[Scan]) -> None:
-    """Refuse files whose common date is an anonymiser's, since their days and order are then unknown.
+def exclude_file(name: str, reason: str, seizure_count: int) -> Exclusion:
+    """Return the exclusion of a file, with the number of seizures that are lost with it."""
+    loss = f" ({seizure_count} seizure{'s' * (seizure_count > 1)} lost)" if seizure_count else ""
+    return Exclusion(name, reason + loss)
+
+
+def describe_anonymous_dates(scans: Sequence[Scan]) -> str:
+    """Return an error message if the files' common date is an anonymiser's, and else "".
 
     That is the case if it is `ANONYMOUS_DATE`, if the files' numbering contradicts their times of day, or if
     they are named as in the Siena database.
     """
     dates = {scan.start and scan.start.date() for scan in scans}
     if len(scans) < 2 or len(dates) > 1 or None in dates:
-        return
+        return ""
     named = natsorted(
         ((Path(scan.recording.name).stem, scan.start) for scan in scans), key=lambda pair: pair[0]
     )
@@ -46,9 +58,10 @@ def check_header_dates(scans: Sequence[Scan]) -> None:
     is_siena = all(re.fullmatch(r"PN[\dO]\d-[\d.]+", name) for name, _ in named)
     if is_reordered or is_siena or ANONYMOUS_DATE in dates:
         listing = ", ".join(f"{name} at {start:%H:%M:%S}" for name, start in named[:6])
-        raise ValueError(
+        return (
             f"All files in {Path(scans[0].recording.name).parent} carry the date {dates.pop()} ({listing}). "
             "It looks anonymised, so their order and the time between them are unknown. Write the true "
             "dates into the headers or into a BIDS scans.tsv, or give each file a patient directory of its "
             "own."
         )
+    return ""

@@ -10,7 +10,7 @@ from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.ingestion import Cohort
 from stsenet.data.labels.seizures import bids, chbmit, edf
 from stsenet.data.labels.seizures.patient_files import PatientFiles
-from stsenet.data.labels.seizures.timeline import TextReading, Timeline, build_timeline, check_copies
+from stsenet.data.labels.seizures.timeline import Timeline, build_timeline, check_copies
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
 from stsenet.data.listing import Entry, ExclusionLog, Listing
 from stsenet.errors import suggest_choice
@@ -47,7 +47,26 @@ def find_patients(
     -------
     list of Timeline
     """
-    path, vocabulary = Path(path), Vocabulary(seizure_labels, ignored_labels)
+    log, vocabulary = log or ExclusionLog(), Vocabulary(seizure_labels, ignored_labels)
+    patients = read_patients(Path(path), names, vocabulary, unit, log)
+
+    def order_files(name: str) -> Timeline:
+        files = patients[name]
+        if error := files.missing_error or files.clock_error:
+            raise ValueError(error)
+        timeline, readings = (
+            build_timeline(name, files.scans, channels),
+            vocabulary.list_readings(files.text_counts),
+        )
+        return replace(timeline, left_out=(*files.left_out, *timeline.left_out), annotations=tuple(readings))
+
+    return list(log.collect(patients, order_files).values())
+
+
+def read_patients(
+    path: Path, names: Sequence[str] | None, vocabulary: Vocabulary, unit: str | None, log: ExclusionLog
+) -> dict[str, PatientFiles]:
+    """Recognise the layout at `path`, and read the files of each patient. `log` receives the unreadable."""
     if not path.is_dir():
         raise ValueError(f"{path} is not a directory. Give the one that holds the patients' recordings.")
     for source in (chbmit, bids, edf):
@@ -61,24 +80,15 @@ def find_patients(
 
     def read_patient(name: str) -> PatientFiles:
         if not (files := source.read_patient(directories[name], vocabulary, unit)).scans:
-            raise ValueError(f"{directories[name]} holds no recordings. Download them, or leave {name} out.")
+            raise ValueError(
+                files.missing_error
+                or f"{directories[name]} holds no recordings. Download them, or leave {name} out."
+            )
         return files
 
-    def order_files(name: str) -> Timeline:
-        scans, text_counts, left_out = patients[name]
-        timeline = build_timeline(name, scans, channels)
-        readings = (
-            TextReading(text, count, vocabulary.classify_text(text).value)
-            for text, count in text_counts.items()
-        )
-        return replace(
-            timeline, left_out=(*left_out, *timeline.left_out), annotations=tuple(sorted(readings))
-        )
-
-    log = log or ExclusionLog()
     patients = log.collect(dict.fromkeys(names), read_patient)
     vocabulary.check_texts(path, sum((files.text_counts for files in patients.values()), Counter()))
-    return list(log.collect(patients, order_files).values())
+    return patients
 
 
 def create_cohort(patient: Timeline, **window_settings: Any) -> Cohort:

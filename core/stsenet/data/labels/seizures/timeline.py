@@ -1,9 +1,10 @@
 """One patient's recordings and seizures on one clock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,11 +24,15 @@ class Seizure(NamedTuple):
 
 
 class Scan(NamedTuple):
-    """A file as its source describes it, with seizures in seconds from its start."""
+    """A file as its source describes it, with seizures in seconds from its start.
+
+    `listing_fields` are further fields of its `Listing`, such as ``session`` and ``split``.
+    """
 
     recording: Recording
     start: datetime | None
     seizures: Sequence[Seizure]
+    listing_fields: Mapping[str, Any] = MappingProxyType({})
 
 
 class TextReading(NamedTuple):
@@ -68,31 +73,41 @@ class Timeline:
 
 def build_timeline(name: str, scans: Sequence[Scan], channels: Sequence[str] | None = None) -> Timeline:
     """Put a patient's files in order, and keep those that have the channels (by default, the usual ones)."""
-    scans = sorted(scans, key=_get_start) if len(scans) > 1 else scans
+    scans = sorted(scans, key=get_start) if len(scans) > 1 else scans
     recordings = [scan.recording for scan in scans]
     montage = tuple(choose_montage(recordings, channels or None, may_narrow=True))
     kept, left_out, seizures = [], [], []
-    for offset, (recording, _, file_seizures) in zip(_compute_offsets(scans, montage), scans, strict=True):
-        for onset, end in file_seizures:
-            if not 0 <= onset <= min(end, recording.duration):
-                raise ValueError(
-                    f"{recording.name} lasts {recording.duration:g} s, but has a seizure from {onset:g} to "
-                    f"{end:g} s. Correct the seizure's times, or restore the whole file."
-                )
-            seizures.append(Seizure(offset + onset, offset + end))
+    for offset, scan in zip(compute_offsets(scans, montage), scans, strict=True):
+        check_seizure_times(scan)
+        recording = scan.recording
+        seizures += [Seizure(offset + onset, offset + end) for onset, end in scan.seizures]
         if missing := list_missing_channels(recording, montage):
             left_out.append(Exclusion(recording.name, f"lacks the channels {', '.join(missing)}"))
         else:
             kept.append((offset, exclude_padding(recording)))
-    if not kept:
-        nearest = min(recordings, key=lambda recording: len(list_missing_channels(recording, montage)))
-        absent = list_missing_channels(nearest, montage)[0]
-        raise ValueError(
-            f"No recording of {name} has all the chosen channels: {nearest.name} lacks {absent!r}. "
-            + suggest_choice(absent, nearest.channels)
-        )
+    check_montage(name, recordings, montage)
     offsets, usable = zip(*kept, strict=True)
     return Timeline(name, usable, np.array(offsets), tuple(sorted(set(seizures))), montage, tuple(left_out))
+
+
+def check_seizure_times(scan: Scan) -> None:
+    """Refuse a seizure that starts outside its file, or after its end."""
+    for onset, end in scan.seizures:
+        if not 0 <= onset <= min(end, scan.recording.duration):
+            raise ValueError(
+                f"{scan.recording.name} lasts {scan.recording.duration:g} s, but has a seizure from "
+                f"{onset:g} to {end:g} s. Correct the seizure's times, or restore the whole file."
+            )
+
+
+def check_montage(name: object, recordings: Sequence[Recording], montage: Sequence[str]) -> None:
+    """Raise if none of the recordings of `name` has all channels of `montage`."""
+    nearest = min(recordings, key=lambda recording: len(list_missing_channels(recording, montage)))
+    if missing := list_missing_channels(nearest, montage):
+        raise ValueError(
+            f"No recording of {name} has all the chosen channels: {nearest.name} lacks {missing[0]!r}. "
+            + suggest_choice(missing[0], nearest.channels)
+        )
 
 
 def check_copies(timeline: Timeline) -> None:
@@ -106,11 +121,11 @@ def check_copies(timeline: Timeline) -> None:
             )
 
 
-def _compute_offsets(scans: Sequence[Scan], channels: Sequence[str]) -> list[float]:
+def compute_offsets(scans: Sequence[Scan], channels: Sequence[str]) -> list[float]:
     """Return where each of the ordered scans starts on the clock. Refuse files that overlap."""
     offsets, previous, previous_end = [], scans[0], 0.0
     for scan in scans:
-        offset = 0.0 if scan is scans[0] else (_get_start(scan) - _get_start(scans[0])).total_seconds()
+        offset = 0.0 if scan is scans[0] else (get_start(scan) - get_start(scans[0])).total_seconds()
         # A file with other electrodes may be simultaneous, as scalp EEG beside iEEG.
         if len(list_missing_channels(scan.recording, channels)) < len(channels):
             if offset < previous_end - ROUNDING_S:
@@ -125,7 +140,8 @@ def _compute_offsets(scans: Sequence[Scan], channels: Sequence[str]) -> list[flo
     return offsets
 
 
-def _get_start(scan: Scan) -> datetime:
+def get_start(scan: Scan) -> datetime:
+    """Return the start with a time zone, which is UTC unless one is stated. Raise if it is unknown."""
     if scan.start is None:
         raise ValueError(
             f"{scan.recording.name} does not say when it starts, so it has no position among the patient's "

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from unicodedata import normalize
 
-from stsenet.data.labels.seizures.timeline import Seizure
+from stsenet.data.labels.seizures.timeline import Seizure, TextReading
 from stsenet.data.signals.recording import Annotation
 
 MAX_UNPAIRED_END_S = 600  # an end mark later than this after the file's start or the last end lacks its start
@@ -90,6 +90,10 @@ class Vocabulary:
         ):
             return Reading.END if built_in is Reading.END else Reading.SEIZURE
         return built_in
+
+    def list_readings(self, counts: Counter[str]) -> list[TextReading]:
+        """Return each text with its count and its reading, in alphabetical order."""
+        return sorted(TextReading(text, counts[text], self.classify_text(text).value) for text in counts)
 
     def check_texts(self, source: object, counts: Counter[str]) -> None:
         """Raise if a text is ambiguous, or if an entry of `seizure_labels` looks like a mistyped text."""

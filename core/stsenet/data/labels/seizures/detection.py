@@ -1,0 +1,123 @@
+"""The recordings of a seizure detection study, with all patients in one cohort."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from natsort import natsorted
+
+from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.checks.overlaps import check_overlaps
+from stsenet.data.ingestion import Cohort
+from stsenet.data.labels.seizures.patient_files import PatientFiles, exclude_file
+from stsenet.data.labels.seizures.patients import read_patients
+from stsenet.data.labels.seizures.timeline import (
+    Scan,
+    Seizure,
+    check_montage,
+    check_seizure_times,
+    compute_offsets,
+    get_start,
+)
+from stsenet.data.labels.seizures.vocabulary import Vocabulary
+from stsenet.data.listing import Entry, ExclusionLog, Listing
+from stsenet.data.signals.montage import choose_detection_montage, list_missing_channels
+from stsenet.data.signals.padding import exclude_padding
+
+
+def read_detection_cohort(
+    path: str | Path,
+    log: ExclusionLog,
+    *,
+    patients: Sequence[str] | None = None,
+    channels: Sequence[str] | None = None,
+    unit: str | None = None,
+    seizure_labels: Sequence[str] = (),
+    ignored_labels: Sequence[str] = (),
+    window_s: float,
+    step_s: float | None = None,
+    sfreq: float | None = None,
+) -> Cohort:
+    """Read the headers and seizures of all patients at `path`. `log` becomes the cohort's.
+
+    The other parameters are those of `find_patients` and `choose_windowing`.
+
+    Returns
+    -------
+    Cohort
+        An entry for each whole recording, by subject and then by time, or without a clock by name. Its
+        attributes ``seizures``, ``durations`` and ``starts`` have a key for each recording's name, and
+        ``annotations`` lists each text with its count and reading.
+    """
+    vocabulary = Vocabulary(seizure_labels, ignored_labels)
+    cases = read_patients(Path(path), patients, vocabulary, unit, log)
+    scans = log.collect(natsorted(cases), lambda name: list(map(_bound_seizures, cases[name].scans)))
+    recordings = [scan.recording for name in scans for scan in scans[name]]
+    montage = choose_detection_montage(recordings, channels or None)
+    check_montage(path, recordings, montage)
+    subjects = defaultdict(list)
+    for name in scans:  # CHB-MIT recorded its first patient again as chb21
+        files = _select_files(cases[name]._replace(scans=scans[name]), montage, log)
+        subjects[re.sub(r"^(sub-)?chb21$", r"\1chb01", name)].append(files)
+
+    entries, offsets, used = [], {}, {}
+    for subject in natsorted(subjects):
+        for files in subjects[subject]:
+            for scan, offset in _order_scans(files, montage):
+                recording = scan.recording
+                listing = Listing(recording.name, recording, subject, "", is_required=False)
+                entries.append(Entry(listing._replace(**scan.listing_fields)))
+                used[recording.name] = scan
+                if (
+                    offset is not None and len(subjects[subject]) == 1
+                ):  # each case has its own surrogate dates
+                    offsets[recording] = offset
+    recordings = [entry.recording for entry in entries]
+    windowing = choose_windowing(recordings, window_s=window_s, step_s=step_s, sfreq=sfreq, channels=montage)
+    check_overlaps(path, entries)
+    text_counts = sum((cases[name].text_counts for name in scans), Counter[str]())
+    attributes = {
+        "seizures": {name: list(map(list, scan.seizures)) for name, scan in used.items()},
+        "durations": {name: scan.recording.duration for name, scan in used.items()},
+        "starts": {name: scan.start and scan.start.isoformat() for name, scan in used.items()},
+        "annotations": list(map(list, vocabulary.list_readings(text_counts))),
+    }
+    return Cohort("", entries, windowing, log, offsets, attributes)
+
+
+def _bound_seizures(scan: Scan) -> Scan:
+    """Sort a file's seizures and cut them at its end. Refuse an onset mark that lies in no seizure's span."""
+    check_seizure_times(scan)
+    spans = sorted({Seizure(onset, end) for onset, end in scan.seizures if onset < end})
+    for time_s, _ in scan.seizures:
+        if not any(onset <= time_s <= end for onset, end in spans):
+            raise ValueError(
+                f"{scan.recording.name} has a seizure at {time_s:g} s without an end, so it would count as "
+                "background. Give its annotation a duration, or add a mark such as 'seizure end'."
+            )
+    return scan._replace(seizures=[Seizure(onset, min(end, scan.recording.duration)) for onset, end in spans])
+
+
+def _select_files(files: PatientFiles, montage: Sequence[str], log: ExclusionLog) -> PatientFiles:
+    """Keep the files that have or can give `montage`, without their padding, and log the others."""
+    for exclusion in files.left_out:
+        log.add(*exclusion)
+    scans = []
+    for scan in files.scans:
+        if missing := list_missing_channels(scan.recording, montage):
+            reason = f"lacks the channels {', '.join(missing)}"
+            log.add(*exclude_file(scan.recording.name, reason, len(scan.seizures)))
+        else:
+            scans.append(scan._replace(recording=exclude_padding(scan.recording)))
+    return files._replace(scans=scans)
+
+
+def _order_scans(files: PatientFiles, montage: Sequence[str]) -> Sequence[tuple[Scan, float | None]]:
+    """Return the scans with their offsets in time order or, if they have no clock, with None by name."""
+    if files.scans and not files.clock_error:
+        with suppress(ValueError):  # a start is missing, or the files overlap
+            scans = sorted(files.scans, key=get_start)
+            return list(zip(scans, compute_offsets(scans, montage), strict=True))
+    return [(scan, None) for scan in natsorted(files.scans, key=lambda scan: scan.recording.name)]
