@@ -172,7 +172,7 @@ def _report_bad_signal(
 ) -> np.ndarray:
     """Log the windows with a bad channel, and return a mask of the others."""
     is_bad = windowing.find_bad_channels(deviations)
-    is_usable = ~is_bad.any(axis=1)
+    is_usable = is_bad.sum(axis=1) == 0
     for mask, count in zip(*np.unique(is_bad[~is_usable], axis=0, return_counts=True), strict=True):
         names = np.array(windowing.channels)[mask]
         channels = ", ".join(names) if len(names) <= MAX_LISTED_NAMES else "many channels"

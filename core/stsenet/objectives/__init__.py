@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -30,7 +31,7 @@ class Objective(ABC):
 
     @classmethod
     @abstractmethod
-    def encode_labels(cls, labels: Sequence[Any]) -> tuple["Objective", np.ndarray]:
+    def encode_labels(cls, labels: ArrayLike) -> tuple["Objective", np.ndarray]:
         """Return the objective of these labels, and the target of each. Refuse labels that are all equal."""
 
     @abstractmethod
@@ -90,7 +91,7 @@ class Classes(Objective):
     loss_description = "a cross-entropy that weighs the classes equally"
 
     @classmethod
-    def encode_labels(cls, labels: Sequence[Any]) -> tuple[Objective, np.ndarray]:
+    def encode_labels(cls, labels: ArrayLike) -> tuple[Objective, np.ndarray]:
         classes, targets = np.unique(np.asarray(labels), return_inverse=True)
         if len(classes) < 2:
             raise ValueError(
@@ -151,7 +152,7 @@ class Numbers(Objective):
     is_numeric, loss_description = True, "the squared error"
 
     @classmethod
-    def encode_labels(cls, labels: Sequence[Any]) -> tuple[Objective, np.ndarray]:
+    def encode_labels(cls, labels: ArrayLike) -> tuple[Objective, np.ndarray]:
         targets = np.array(labels, float)
         if np.ptp(targets) == 0:
             raise ValueError(f"Every label is {targets[0]}. Regression needs labels that differ.")

@@ -37,7 +37,7 @@ def measure_deviations(
     bounds = np.clip([firsts - context[0], firsts + length + context[1]], 0, samples.shape[1])
     is_stuck = _contains_run(is_unchanged, min(math.ceil(MIN_STUCK_S * sfreq), length // 2), *bounds)
     is_flat = _contains_run(
-        is_unchanged.all(axis=0)[None], min(math.ceil(MIN_FLAT_S * sfreq), length), *bounds
+        is_unchanged.min(axis=0, keepdims=True), min(math.ceil(MIN_FLAT_S * sfreq), length), *bounds
     )
     return np.where(is_stuck | is_flat, 0, deviations)
 

@@ -176,7 +176,7 @@ class Windowing:
     def fit_quality(self, deviations: np.ndarray, max_deviation: float = MAX_DEAD_UV) -> "Windowing":
         """Set `min_deviation` and `constant_channels` from the result of `measure_deviations`."""
         min_deviation = choose_min_deviation(deviations, max_deviation)
-        is_constant = (deviations <= min_deviation).all(axis=0)
+        is_constant = deviations.max(axis=0, initial=0) <= min_deviation
         constant_channels = () if is_constant.all() else tuple(compress(self.channels, is_constant))
         return replace(self, min_deviation=min_deviation, constant_channels=constant_channels)
 

@@ -7,6 +7,7 @@ from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.checks.copies import find_copies
 from stsenet.data.ingestion import Cohort
 from stsenet.data.listing import ExclusionLog
+from stsenet.data.signals.recording import Recording
 from stsenet.seizures.controls import DAY_S
 
 SEPARATION_DAYS = 62  # twice the longest distance that a protocol may set
@@ -28,7 +29,8 @@ def pool_patients(patients: Sequence[Cohort], **window_settings: Any) -> Cohort:
             "The patients share no channel. Choose some with `data.patients` or `data.channels`."
         )
 
-    log, origins, offsets, seizures, end_s = ExclusionLog(), {}, {}, [], 0.0
+    log, origins, seizures, end_s = ExclusionLog(), {}, [], 0.0
+    offsets: dict[Recording, float] = {}
     for patient in patients:
         recording = patient.recordings[0]
         time_of_day_s = (start.hour * 60 + start.minute) * 60 if (start := recording.start) else 0
