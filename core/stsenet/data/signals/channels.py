@@ -92,19 +92,19 @@ def find_channel_index(labels: Sequence[str], name: str) -> int | None:
 
 def derive_channel(channels: Iterable[Channel], name: str) -> Channel | None:
     """Return the channel "A-B" as "B-A" negated, or as A minus B with one reference, or else None."""
-    actives, references = {}, {}  # the channels that record A, and B, by their reference
+    minuends, subtrahends = {}, {}  # the channels that record A, and B, by their reference
     for channel in channels:
         convert = strip_channel_label if channel.intracranial else normalize_channel_name
         pair, electrodes = convert(name).split("-"), convert(channel.label).split("-")
-        if len(set(pair)) != 2 or len(pair) != 2:
+        if len(pair) != 2 or pair[0] == pair[1]:
             return None
         if electrodes == pair[::-1]:
             return _negate_channel(channel)
         if electrodes[0] in pair:
             reference = "-".join(electrodes[1:]) or channel.reference
-            (actives if electrodes[0] == pair[0] else references)[reference] = channel
-    shared = [reference for reference in actives if reference in references]
-    return _subtract_channels(actives[shared[0]], references[shared[0]]) if shared else None
+            (minuends if electrodes[0] == pair[0] else subtrahends)[reference] = channel
+    shared = [reference for reference in minuends if reference in subtrahends]
+    return _subtract_channels(minuends[shared[0]], subtrahends[shared[0]]) if shared else None
 
 
 def _negate_channel(channel: Channel) -> Channel:

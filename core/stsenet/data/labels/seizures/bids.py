@@ -1,7 +1,6 @@
 """BIDS datasets, with seizures in `events.tsv` under `trial_type` or, as SzCORE has it, `eventType`."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -36,10 +35,9 @@ def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> P
 
     seizures, text_counts = {}, Counter[str]()
     for stem, recording in recordings.items():
-        annotations = _list_annotations(recording, vocabulary)
+        annotations = list_annotations(recording, vocabulary)
         text_counts.update(annotation.text for annotation in annotations)
-        dated = [event for event in annotations if not math.isnan(event.onset)]
-        seizures[stem] = vocabulary.find_seizures(dated, recording.name)
+        seizures[stem] = vocabulary.find_seizures(annotations, recording.name)
         for onset, end in vocabulary.find_seizures(
             recording.event_columns.get(FILE_COLUMN, ()), recording.name
         ):
@@ -71,20 +69,14 @@ def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> P
     return PatientFiles(scans, text_counts, left_out, clock_error, missing_error)
 
 
-def _list_annotations(recording: Recording, vocabulary: Vocabulary) -> list[Annotation]:
+def list_annotations(recording: Recording, vocabulary: Vocabulary) -> list[Annotation]:
     """Return the texts of every column that names events, or without events.tsv the file's annotations."""
     if not (recording.event_columns and recording.path):
         return [*recording.annotations, *recording.bad_spans]
     path = find_sidecars(recording.path, "events.tsv")[-1]
     annotations = _list_event_texts(recording.event_columns)
-    has_names = any(
-        re.search(r"[^\W\d]{2}", event.text) or vocabulary.is_settled(event.text) for event in annotations
-    )
-    if "onset" in recording.event_columns and not has_names:
-        raise ValueError(
-            f"{path} does not say what its events are, so a seizure would be missed. Name them in a column "
-            "called trial_type, or list their codes under `data.seizure_labels` or `data.ignored_labels`."
-        )
+    if "onset" in recording.event_columns:
+        vocabulary.check_names(path, annotations, "trial_type")
     for onset, _, text in annotations:
         if math.isnan(onset) and vocabulary.classify_text(text) in (Reading.SEIZURE, Reading.END):
             raise ValueError(f"{path}: the event {text!r} has no onset. Write onset and duration as seconds.")

@@ -6,29 +6,19 @@ from pathlib import Path
 
 from stsenet.data.io.readers import open_recording
 from stsenet.data.labels.seizures.edf import list_edf_files
-from stsenet.data.labels.seizures.patient_files import PatientFiles, exclude_file
+from stsenet.data.labels.seizures.patient_files import PatientFiles, exclude_file, find_summaries
 from stsenet.data.labels.seizures.timeline import Scan, Seizure
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
 
-SUMMARY_PATTERN = "*-summary.txt"
-
 
 def list_patients(directory: Path) -> dict[str, Path]:
-    """Return each case's directory, by name."""
-    found: dict[str, Path] = {}
-    for summary in _list_summaries(directory, "") or _list_summaries(directory, "*/"):
-        name = summary.name.removesuffix("-summary.txt")
-        if name in found or summary.parent in found.values():
-            raise ValueError(
-                f"{summary} is a second summary of a case or directory. Give each case one directory."
-            )
-        found[name] = summary.parent
-    return found
+    """Return each case's summary, by name."""
+    return find_summaries(directory, "*-summary.txt")
 
 
-def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> PatientFiles:
+def read_patient(summary: Path, vocabulary: Vocabulary, unit: str | None) -> PatientFiles:
     """Read a case's summary and headers. The summary alone says where the seizures are."""
-    [summary] = _list_summaries(directory, "")
+    directory = summary.parent
     seizures = read_summary(summary)
     paths: dict[str, Path] = {}
     for path in list_edf_files(directory):
@@ -78,7 +68,3 @@ def read_summary(path: Path) -> dict[str, list[Seizure]]:
             f"{path} has no 'File Name:' entry before its seizures, or none at all. Download it again."
         )
     return seizures
-
-
-def _list_summaries(directory: Path, prefix: str) -> list[Path]:
-    return sorted(path for path in directory.glob(prefix + SUMMARY_PATTERN) if not path.name.startswith("."))

@@ -1,7 +1,7 @@
 """The recordings of a seizure detection study, with all patients in one cohort."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +11,7 @@ from natsort import natsorted
 from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.checks.overlaps import check_overlaps
 from stsenet.data.ingestion import Cohort
-from stsenet.data.labels.seizures.patient_files import PatientFiles, exclude_file
+from stsenet.data.labels.seizures.patient_files import exclude_file
 from stsenet.data.labels.seizures.patients import read_patients
 from stsenet.data.labels.seizures.timeline import (
     Scan,
@@ -57,23 +57,23 @@ def read_detection_cohort(
     recordings = [scan.recording for name in scans for scan in scans[name]]
     montage = choose_detection_montage(recordings, channels or None)
     check_montage(path, recordings, montage)
-    subjects = defaultdict(list)
-    for name in scans:  # CHB-MIT recorded its first patient again as chb21
-        files = _select_files(cases[name]._replace(scans=scans[name]), montage, log)
-        subjects[re.sub(r"^(sub-)?chb21$", r"\1chb01", name)].append(files)
-
+    # CHB-MIT recorded its first patient again as chb21, with unrelated surrogate dates.
+    subjects = {name: re.sub(r"^(sub-)?chb21$", r"\1chb01", name) for name in scans}
     entries, offsets, used = [], {}, {}
-    for subject in natsorted(subjects):
-        for files in subjects[subject]:
-            for scan, offset in _order_scans(files, montage):
-                recording = scan.recording
-                listing = Listing(recording.name, recording, subject, "", is_required=False)
-                entries.append(Entry(listing._replace(**scan.listing_fields)))
-                used[recording.name] = scan
-                if (
-                    offset is not None and len(subjects[subject]) == 1
-                ):  # each case has its own surrogate dates
-                    offsets[recording] = offset
+    for name in natsorted(scans, key=subjects.get):
+        for exclusion in cases[name].left_out:
+            log.add(*exclusion)
+        selected = _select_scans(scans[name], montage, log)
+        if selected and not cases[name].clock_error:
+            with suppress(ValueError):  # a start is missing, or the files overlap
+                dated = sorted(selected, key=get_start)
+                clock, selected = compute_offsets(dated, montage), dated
+                if list(subjects.values()).count(subjects[name]) == 1:
+                    offsets.update(zip([scan.recording for scan in dated], clock, strict=True))
+        for scan in selected:
+            listing = Listing(scan.recording.name, scan.recording, subjects[name], "", is_required=False)
+            entries.append(Entry(listing._replace(**scan.listing_fields)))
+            used[scan.recording.name] = scan
     recordings = [entry.recording for entry in entries]
     windowing = choose_windowing(recordings, window_s=window_s, step_s=step_s, sfreq=sfreq, channels=montage)
     check_overlaps(path, entries)
@@ -100,24 +100,13 @@ def _bound_seizures(scan: Scan) -> Scan:
     return scan._replace(seizures=[Seizure(onset, min(end, scan.recording.duration)) for onset, end in spans])
 
 
-def _select_files(files: PatientFiles, montage: Sequence[str], log: ExclusionLog) -> PatientFiles:
-    """Keep the files that have or can give `montage`, without their padding, and log the others."""
-    for exclusion in files.left_out:
-        log.add(*exclusion)
-    scans = []
-    for scan in files.scans:
+def _select_scans(scans: Sequence[Scan], montage: Sequence[str], log: ExclusionLog) -> list[Scan]:
+    """Return the files that have or can give `montage`, by name and without padding. Log the others."""
+    selected = []
+    for scan in natsorted(scans, key=lambda scan: scan.recording.name):
         if missing := list_missing_channels(scan.recording, montage):
             reason = f"lacks the channels {', '.join(missing)}"
             log.add(*exclude_file(scan.recording.name, reason, len(scan.seizures)))
         else:
-            scans.append(scan._replace(recording=exclude_padding(scan.recording)))
-    return files._replace(scans=scans)
-
-
-def _order_scans(files: PatientFiles, montage: Sequence[str]) -> Sequence[tuple[Scan, float | None]]:
-    """Return the scans with their offsets in time order or, if they have no clock, with None by name."""
-    if files.scans and not files.clock_error:
-        with suppress(ValueError):  # a start is missing, or the files overlap
-            scans = sorted(files.scans, key=get_start)
-            return list(zip(scans, compute_offsets(scans, montage), strict=True))
-    return [(scan, None) for scan in natsorted(files.scans, key=lambda scan: scan.recording.name)]
+            selected.append(scan._replace(recording=exclude_padding(scan.recording)))
+    return selected

@@ -30,6 +30,23 @@ class PatientFiles(NamedTuple):
     missing_error: str = ""
 
 
+def find_summaries(directory: Path, pattern: str) -> dict[str, Path]:
+    """Return the files in `directory` or its subdirectories that match `pattern`, by the name at its "*"."""
+    prefix, suffix = pattern.split("*")
+    found: dict[str, Path] = {}
+    for depth in ("", "*/"):
+        for path in sorted(path for path in directory.glob(depth + pattern) if not path.name.startswith(".")):
+            name = path.name.removeprefix(prefix).removesuffix(suffix)
+            if name in found or path.parent in {other.parent for other in found.values()}:
+                raise ValueError(
+                    f"{path} is a second summary of a case or directory. Give each case one directory."
+                )
+            found[name] = path
+        if found:
+            break
+    return found
+
+
 def exclude_file(name: str, reason: str, seizure_count: int) -> Exclusion:
     """Return the exclusion of a file, with the number of seizures that are lost with it."""
     loss = f" ({seizure_count} seizure{'s' * (seizure_count > 1)} lost)" if seizure_count else ""

@@ -1,14 +1,16 @@
 """Find the patients in a directory."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.ingestion import Cohort
-from stsenet.data.labels.seizures import bids, chbmit, edf
+from stsenet.data.labels.entries import is_recordings_table
+from stsenet.data.labels.seizures import bids, chbmit, edf, siena, table, tusz
 from stsenet.data.labels.seizures.patient_files import PatientFiles
 from stsenet.data.labels.seizures.timeline import Timeline, build_timeline, check_copies
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
@@ -26,12 +28,12 @@ def find_patients(
     ignored_labels: Sequence[str] = (),
     log: ExclusionLog | None = None,
 ) -> list[Timeline]:
-    """Read the headers of a CHB-MIT, BIDS or EDF+ directory.
+    """Read the headers of patients' recordings, and put each patient's on one clock.
 
     Parameters
     ----------
     path : path-like
-        The directory of one patient, or of several.
+        The directory of one patient or of several, or a recordings table.
     names : sequence of str, optional
         The patients to read. By default, all.
     channels : sequence of str, optional
@@ -67,28 +69,33 @@ def read_patients(
     path: Path, names: Sequence[str] | None, vocabulary: Vocabulary, unit: str | None, log: ExclusionLog
 ) -> dict[str, PatientFiles]:
     """Recognise the layout at `path`, and read the files of each patient. `log` receives the unreadable."""
-    if not path.is_dir():
-        raise ValueError(f"{path} is not a directory. Give the one that holds the patients' recordings.")
-    for source in (chbmit, bids, edf):
-        if directories := source.list_patients(path):
-            break
-    else:
-        raise ValueError(f"{path} holds no patient. Give a CHB-MIT directory, a BIDS root or EDF+ files.")
-    names = [f"sub-{name}" if f"sub-{name}" in directories else name for name in names or directories]
-    for name in (name for name in names if name not in directories):
-        raise ValueError(f"{path} has no patient {name!r}. {suggest_choice(name, directories)}")
+    source, locations = _find_source(path, unit, log)
+    names = [f"sub-{name}" if f"sub-{name}" in locations else name for name in names or locations]
+    for name in (name for name in names if name not in locations):
+        raise ValueError(f"{path} has no patient {name!r}. {suggest_choice(name, locations)}")
 
     def read_patient(name: str) -> PatientFiles:
-        if not (files := source.read_patient(directories[name], vocabulary, unit)).scans:
-            raise ValueError(
-                files.missing_error
-                or f"{directories[name]} holds no recordings. Download them, or leave {name} out."
-            )
+        if not (files := source.read_patient(locations[name], vocabulary, unit)).scans:
+            error = f"{path} holds no recordings of {name}. Download them, or leave {name} out."
+            raise ValueError(files.missing_error or error)
         return files
 
     patients = log.collect(dict.fromkeys(names), read_patient)
     vocabulary.check_texts(path, sum((files.text_counts for files in patients.values()), Counter()))
     return patients
+
+
+def _find_source(path: Path, unit: str | None, log: ExclusionLog) -> tuple[ModuleType, Mapping[str, Any]]:
+    """Return the module that reads `path`, and the first argument of its `read_patient` for each patient."""
+    if path.is_file() and is_recordings_table(path):
+        return table, table.list_patients(path, unit, log)
+    for source in (chbmit, siena, bids, tusz, edf) if path.is_dir() else ():
+        if locations := source.list_patients(path):
+            return source, locations
+    raise ValueError(
+        f"{path} {'holds no patient' if path.is_dir() else 'is not a directory'}. Give a directory of "
+        "CHB-MIT, Siena, TUSZ, BIDS or EDF+ files, or a recordings table."
+    )
 
 
 def create_cohort(patient: Timeline, **window_settings: Any) -> Cohort:

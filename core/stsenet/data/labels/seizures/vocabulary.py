@@ -1,6 +1,7 @@
 """The closed vocabulary of texts that mark a seizure. Other text that may mean one is refused."""
 
 import difflib
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -71,9 +72,15 @@ class Vocabulary:
         if both := self._seizure_labels & self._ignored_labels:
             raise ValueError(f"{min(both)!r} is in both seizure_labels and ignored_labels. Keep it in one.")
 
-    def is_settled(self, text: str) -> bool:
-        """Return whether the study lists this text."""
-        return _fold_text(text) in self._seizure_labels | self._ignored_labels
+    def check_names(self, source: object, annotations: Iterable[Annotation], column: str) -> None:
+        """Raise unless the text of an annotation has a word, or is one that the study lists."""
+        listed = self._seizure_labels | self._ignored_labels
+        if not any(re.search(r"[^\W\d]{2}", text) or _fold_text(text) in listed for *_, text in annotations):
+            raise ValueError(
+                f"{source} does not say what its events are, so a seizure would be missed. Name them in a "
+                f"column called {column}, or list their codes under `data.seizure_labels` or "
+                "`data.ignored_labels`."
+            )
 
     def classify_text(self, text: str) -> Reading:
         """Return the reading of one text."""
@@ -120,7 +127,7 @@ class Vocabulary:
         """Return a file's seizures: each is an annotation with a duration, or a start and an end mark."""
         seizures: list[Seizure] = []
         is_open = False
-        for onset, duration, text in sorted(set(annotations)):
+        for onset, duration, text in sorted({item for item in annotations if not math.isnan(item.onset)}):
             reading = self.classify_text(text)
             if reading is Reading.END:
                 last = seizures.pop() if seizures else Seizure(0.0, 0.0)  # else it began in the file before
