@@ -226,6 +226,8 @@ def test_a_table_takes_seizures_from_rows_annotation_files_and_recordings(read_t
         (None, "train", "x"),
         (None, "test", "y"),
     ]
+    assert list(get_exclusions(cohort)) == ["a.edf", "b.edf"]
+    assert get_exclusions(cohort)["a.edf"].startswith("the table does not list it")
     assert find_patients(tmp_path / "recordings.csv")[0].seizures == ((10, 15), (50, 55), (86_430, 86_435))
 
 

@@ -92,7 +92,8 @@ def find_channel_index(labels: Sequence[str], name: str) -> int | None:
 
 def derive_channel(channels: Iterable[Channel], name: str) -> Channel | None:
     """Return the channel "A-B" as "B-A" negated, or as A minus B with one reference, or else None."""
-    minuends, subtrahends = {}, {}  # the channels that record A, and B, by their reference
+    minuends: dict[str, Channel] = {}  # the channels that record A, by their reference
+    subtrahends: dict[str, Channel] = {}
     for channel in channels:
         convert = strip_channel_label if channel.intracranial else normalize_channel_name
         pair, electrodes = convert(name).split("-"), convert(channel.label).split("-")

@@ -11,10 +11,15 @@ from stsenet.data.io.bids.sidecars import FILE_COLUMN
 from stsenet.data.io.event_tables import TEXT_COLUMNS, EventColumns, read_event_columns
 from stsenet.data.io.readers import open_recording
 from stsenet.data.io.tabular import is_missing, read_rows
-from stsenet.data.labels.seizures.patient_files import PatientFiles, describe_anonymous_dates, exclude_file
+from stsenet.data.labels.seizures.patient_files import (
+    PatientFiles,
+    describe_anonymous_dates,
+    exclude_file,
+    exclude_replaced_seizures,
+)
 from stsenet.data.labels.seizures.timeline import Scan
 from stsenet.data.labels.seizures.vocabulary import Reading, Vocabulary
-from stsenet.data.signals.recording import Annotation, Exclusion, Recording
+from stsenet.data.signals.recording import Annotation, Recording
 
 list_patients = list_subjects
 
@@ -38,12 +43,8 @@ def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> P
         annotations = list_annotations(recording, vocabulary)
         text_counts.update(annotation.text for annotation in annotations)
         seizures[stem] = vocabulary.find_seizures(annotations, recording.name)
-        for onset, end in vocabulary.find_seizures(
-            recording.event_columns.get(FILE_COLUMN, ()), recording.name
-        ):
-            if not any(seizure.onset <= end + 1 and onset - 1 <= seizure.end for seizure in seizures[stem]):
-                reason = "events.tsv does not list it, and replaces the file's own annotations"
-                left_out.append(Exclusion(f"the seizure at {onset:g} s of {stem}", reason))
+        replaced = vocabulary.find_seizures(recording.event_columns.get(FILE_COLUMN, ()), recording.name)
+        left_out += exclude_replaced_seizures(stem, replaced, seizures[stem], "events.tsv")
 
     scan_starts = {
         Path(row["filename"]).stem: _parse_time(row.get("acq_time", ""), f"{path}, line {line}")

@@ -25,6 +25,7 @@ from stsenet.data.labels.seizures.vocabulary import Vocabulary
 from stsenet.data.listing import Entry, ExclusionLog, Listing
 from stsenet.data.signals.montage import choose_detection_montage, list_missing_channels
 from stsenet.data.signals.padding import exclude_padding
+from stsenet.data.signals.recording import Recording
 
 
 def read_detection_cohort(
@@ -59,7 +60,8 @@ def read_detection_cohort(
     check_montage(path, recordings, montage)
     # CHB-MIT recorded its first patient again as chb21, with unrelated surrogate dates.
     subjects = {name: re.sub(r"^(sub-)?chb21$", r"\1chb01", name) for name in scans}
-    entries, offsets, used = [], {}, {}
+    offsets: dict[Recording, float] = {}
+    entries, used = [], {}
     for name in natsorted(scans, key=subjects.get):
         for exclusion in cases[name].left_out:
             log.add(*exclusion)

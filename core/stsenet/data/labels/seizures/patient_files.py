@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from natsort import natsorted
 
-from stsenet.data.labels.seizures.timeline import Scan
+from stsenet.data.labels.seizures.timeline import Scan, Seizure
 from stsenet.data.signals.recording import Exclusion
 
 ANONYMOUS_DATE = date(1985, 1, 1)  # what EDF+ prescribes for the header of a file whose date is withheld
@@ -51,6 +51,18 @@ def exclude_file(name: str, reason: str, seizure_count: int) -> Exclusion:
     """Return the exclusion of a file, with the number of seizures that are lost with it."""
     loss = f" ({seizure_count} seizure{'s' * (seizure_count > 1)} lost)" if seizure_count else ""
     return Exclusion(name, reason + loss)
+
+
+def exclude_replaced_seizures(
+    name: str, replaced: Sequence[Seizure], seizures: Sequence[Seizure], source: str
+) -> list[Exclusion]:
+    """Return the `replaced` seizures of a file that are not within 1 s of those that `source` lists."""
+    reason = f"{source} does not list it, and replaces the file's own annotations"
+    return [
+        Exclusion(f"the seizure at {onset:g} s of {name}", reason)
+        for onset, end in replaced
+        if not any(seizure.onset <= end + 1 and onset - 1 <= seizure.end for seizure in seizures)
+    ]
 
 
 def describe_anonymous_dates(scans: Sequence[Scan]) -> str:

@@ -5,7 +5,11 @@ from pathlib import Path
 
 from stsenet.data.io.tabular import get_stated_cell, read_rows
 from stsenet.data.labels.seizures.bids import list_annotations
-from stsenet.data.labels.seizures.patient_files import PatientFiles, describe_anonymous_dates
+from stsenet.data.labels.seizures.patient_files import (
+    PatientFiles,
+    describe_anonymous_dates,
+    exclude_replaced_seizures,
+)
 from stsenet.data.labels.seizures.timeline import Scan
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
 from stsenet.data.labels.spelling import check_spellings
@@ -33,7 +37,7 @@ def list_patients(path: Path, unit: str | None, log: ExclusionLog) -> dict[str, 
 
 def read_patient(rows: Rows, vocabulary: Vocabulary, unit: str | None) -> PatientFiles:
     """Read a subject's seizures. Labels and annotation files replace a recording's own annotations."""
-    scans, text_counts = [], Counter[str]()
+    scans, text_counts, left_out = [], Counter[str](), []
     for recording, listings in rows.items():
         for column in GROUP_COLUMNS:
             if len({getattr(listing, column) for listing in listings}) > 1:
@@ -44,10 +48,12 @@ def read_patient(rows: Rows, vocabulary: Vocabulary, unit: str | None) -> Patien
             annotations.append(Annotation(onset, end - onset, listing.label))
         if annotations:
             vocabulary.check_names(f"The table's entry for {recording.name}", annotations, "label")
-        annotations = annotations or list_annotations(recording, vocabulary)
-        text_counts.update(annotation.text for annotation in annotations)
-        fields = {name: getattr(listings[0], name) for name in (*GROUP_COLUMNS, "location", "columns")}
-        scans.append(
-            Scan(recording, recording.start, vocabulary.find_seizures(annotations, recording.name), fields)
+        stored = recording.annotations if annotations else list_annotations(recording, vocabulary)
+        text_counts.update(annotation.text for annotation in annotations or stored)
+        seizures, replaced = (
+            vocabulary.find_seizures(items, recording.name) for items in (annotations or stored, stored)
         )
-    return PatientFiles(scans, text_counts, clock_error=describe_anonymous_dates(scans))
+        left_out += exclude_replaced_seizures(recording.name, replaced, seizures, "the table")
+        fields = {name: getattr(listings[0], name) for name in (*GROUP_COLUMNS, "location", "columns")}
+        scans.append(Scan(recording, recording.start, seizures, fields))
+    return PatientFiles(scans, text_counts, left_out, describe_anonymous_dates(scans))
