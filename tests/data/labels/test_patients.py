@@ -167,7 +167,10 @@ def test_events_that_would_lose_or_misplace_a_seizure_are_refused(read_events, t
 def test_a_subdirectory_of_edf_files_is_a_patient(tmp_path):
     write_minute(tmp_path / "anna" / "a.EDF", start_s=0, marks=[(5, 10, "Seizure")])
     write_minute(tmp_path / "bert" / "b.edf", start_s=0)
-    assert {each.name: each.seizures for each in find_patients(tmp_path)} == {"anna": ((5, 15),), "bert": ()}
+    assert {patient.name: patient.seizures for patient in find_patients(tmp_path)} == {
+        "anna": ((5, 15),),
+        "bert": (),
+    }
     with pytest.raises(ValueError, match="Did you mean 'bert'"):
         find_patients(tmp_path, ["bret"])
 
