@@ -86,7 +86,7 @@ def _print_description(facts: dict[str, Any]) -> None:
     ]:
         print_table([("band", "from Hz", "to Hz", "stride"), *bands])
     if facts["parameters"] is None:
-        return print_text("It is a scikit-learn estimator, whose size is known only after fitting.")
+        return print_text("It is a scikit-learn estimator, whose parameters are not counted here.")
     in_frontend = f", {facts['frontend_parameters']:,} in the front-end" if bands else ""
     print_text(f"{facts['parameters']:,} trainable parameters{in_frontend}.")
     print_text(f"One window takes {facts['mflop']:g} MFLOP, and {facts['milliseconds']:g} ms here.")

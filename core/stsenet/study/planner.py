@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -84,11 +84,12 @@ def create_estimators(config: StudyConfig) -> list[Estimator]:
 
 def add_steps(config: StudyConfig, estimators: Sequence[Estimator], windowing: Windowing) -> list[Windowing]:
     """Return each estimator's windowing: with the study's steps, and then any of its own."""
-    shared = windowing.add_steps(config.preprocess, causal=config.task.requires_causal_filters)
-    windowings = [shared] * len(estimators)
+    causal = config.task.requires_causal_filters
+    windowings = [windowing.add_steps(config.preprocess, causal=causal)] * len(estimators)
     for index, variant in enumerate(config.variants):
+        windowings[index] = windowing.add_steps(variant.merge_steps().preprocess, causal=causal)
         with suppress(ComponentError):  # a fault in a component's code fails its runs, and the others go on
-            windowings[index] = variant.add_steps(windowing, causal=config.task.requires_causal_filters)
+            windowings[index] = variant.add_steps(windowing, causal=causal)
     return windowings
 
 
@@ -112,7 +113,7 @@ def split_dataset(config: StudyConfig, plan: DatasetPlan, windowings: list[Windo
     description = splitter.description.replace(
         "{fold_count}", str(len(folds) if fold_count is None else fold_count)
     )
-    attributes = {"split_settings": settings, "split_description": description}
+    attributes: dict[str, Any] = {"split_settings": settings, "split_description": description}
     attributes |= relate_folds(plan.metadata, dataset.folds)
     return dataset._replace(plan=replace(plan, attributes={**plan.attributes, **attributes}))
 

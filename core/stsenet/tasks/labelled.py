@@ -17,6 +17,7 @@ from stsenet.data.labels.entries import read_entries
 from stsenet.data.labels.events import fold_text
 from stsenet.data.listing import ExclusionLog
 from stsenet.data.overview import describe_outcome
+from stsenet.data.signals.recording import Recording
 from stsenet.data.windows.plan import DatasetPlan
 from stsenet.objectives import Objective
 from stsenet.registry.discovery import BUILT_IN
@@ -78,7 +79,7 @@ class SpanLabeler(Labeler):
         entries.sort(
             key=lambda e: (natsort_key((e.listing.subject, e.listing.session, e.recording.name)), e.bounds)
         )
-        offsets = {}
+        offsets: dict[Recording, float] = {}
         for _, group in groupby(entries, key=lambda entry: entry.listing.subject):
             offsets |= find_offsets(list(dict.fromkeys(entry.recording for entry in group)))
         return [Cohort("", entries, windowing, cohort_log, offsets)]
@@ -107,7 +108,7 @@ class SpanLabeler(Labeler):
         return describe_outcome(*outcomes)
 
 
-def choose_splitter(settings: LabelledSettings, plan: DatasetPlan, reach_s: float) -> SplitChoice:
+def choose_splitter(settings: Any, plan: DatasetPlan, reach_s: float) -> SplitChoice:
     """Construct the study's splitter. By default the table's columns decide, or subjects are held out."""
     table = plan.metadata
     column = next((name for name in ("split", "fold") if (table[name] != "").any()), None)
