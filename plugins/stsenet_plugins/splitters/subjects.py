@@ -42,13 +42,21 @@ class CrossSubject(Splitter):
 class WithinSubject(Splitter):
     """Cuts each subject's windows, in time order, into `folds` contiguous blocks.
 
-    If a block would lack one of the subject's classes, the windows of each class are cut separately.
+    If a block would lack one of the subject's classes, the windows of each class are cut separately. With
+    `whole_recordings`, each fold holds out whole recordings instead, and there are at most `folds`.
     """
 
     description = (
         "Models were evaluated within each subject by cross-validation over {fold_count} contiguous blocks "
         "of time, and windows next to a test block were left out of training."
     )
+
+    def __init__(self, *, whole_recordings: bool = False) -> None:
+        self.whole_recordings = whole_recordings
+        if whole_recordings:
+            self.description = (
+                "Models were tested on whole recordings after training on the same subject's others."
+            )
 
     def get_default_fold_count(self, table: pd.DataFrame) -> int:
         return WITHIN_SUBJECT_FOLD_COUNT
@@ -57,6 +65,9 @@ class WithinSubject(Splitter):
         assert fold_count is not None
         folds = []
         for subject, rows in table.groupby("subject", sort=False):
+            if self.whole_recordings:
+                folds += _hold_out_recordings(rows, fold_count)
+                continue
             rows = rows.sort_values(["recording", "onset"], kind="stable")
             blocks = assign_blocks(np.zeros(len(rows)), fold_count)
             if rows.stratum.groupby(blocks).nunique().min() < rows.stratum.nunique():
@@ -71,3 +82,19 @@ class WithinSubject(Splitter):
                 for block in range(fold_count)
             ]
         return folds
+
+
+def _hold_out_recordings(rows: pd.DataFrame, fold_count: int) -> list[Fold]:
+    """Return the folds of one subject."""
+    recordings = rows.groupby("recording").stratum.max().sort_values(kind="stable").index
+    if rows.groupby("stratum").recording.nunique().min() < 2:
+        raise ValueError(
+            f"The subject {rows.subject.iloc[0]!r} has a class in only one recording, so no model could both "
+            "learn it and be tested on it. Leave that subject out, or write "
+            "`split: {use: within-subject, whole_recordings: false}`."
+        )
+    masks = (
+        rows.recording.isin(recordings[index::fold_count])
+        for index in range(min(fold_count, len(recordings)))
+    )
+    return [Fold(np.asarray(rows.index[~is_test]), np.asarray(rows.index[is_test])) for is_test in masks]
