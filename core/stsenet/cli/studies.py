@@ -22,7 +22,9 @@ Variants = Annotated[
 @app.command()
 def demo(
     out: Annotated[Path, Option(help="The directory for the study and its results.")] = Path("stsenet-demo"),
-    task: Annotated[str, Option(help="classification or seizure-prediction.")] = "classification",
+    task: Annotated[
+        str, Option(help="classification, seizure-detection or seizure-prediction.")
+    ] = "classification",
 ) -> None:
     """Run a small ablation on simulated EEG."""
     from stsenet.study.demo import write_demo

@@ -1,12 +1,15 @@
 """Turn a model's outputs into the rows of `predict`, with the events of its postprocessor."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from stsenet.model.trained import TrainedModel
 from stsenet.seizures.alarms import AlarmRule
+from stsenet.seizures.detections import RULE_KIND, DetectionRule
 
-RULES = {"alarm": AlarmRule}
+RULES: dict[str, Any] = {"alarm": AlarmRule, RULE_KIND: DetectionRule}
 """The fitted postprocessors, by the name under which a model stores one. Each has `create_stream`."""
 
 
@@ -23,13 +26,12 @@ class RowBuilder:
     def __init__(self, model: TrainedModel, window_s: float) -> None:
         self.output_names, self._window_s = model.objective.output_names, window_s
         try:
-            self._streams = [
-                RULES[kind](**rule).create_stream() for kind, rule in model.postprocessor.items()
-            ]
+            self.rules = {kind: RULES[kind](**rule) for kind, rule in model.postprocessor.items()}
         except (KeyError, TypeError) as error:
             raise ValueError(
                 f"The model's postprocessor is damaged ({error}). Restore it from a copy."
             ) from error
+        self._streams = [rule.create_stream() for rule in self.rules.values()]
 
     def build_rows(self, onsets: np.ndarray, outputs: np.ndarray, offset_s: float = 0) -> pd.DataFrame:
         """Take (n,) onsets in seconds from `offset_s` on the clock, and (n, outputs) values or NaN."""

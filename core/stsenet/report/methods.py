@@ -16,6 +16,9 @@ from stsenet.report.section import MAX_SERIES
 
 STAGES_SENTENCE = "The division into stages follows STS-HGCN (Li et al. 2021)."
 CITATIONS = {
+    "Dan et al. 2024": "Dan et al. (2024). SzCORE: Seizure Community Open-Source Research Evaluation "
+    "framework for the validation of electroencephalography-based automated seizure detection algorithms. "
+    "Epilepsia.",
     "Holm's method": "Holm (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics 6, 65–70.",
     "Li et al. 2021": "Li, Liu, Guo, Liao, Hu and Yu (2021). Spatio-temporal-spectral hierarchical graph "

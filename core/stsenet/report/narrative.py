@@ -20,6 +20,8 @@ class Narrative(NamedTuple):
         The tables in which the summary is shown.
     list_sections : callable
         Returns the sections that only this task has. It is called with the report's plotting style in effect.
+    prints_all_rows : bool
+        Whether the terminal shows the whole summary, or only its overall rows.
     """
 
     answer: str
@@ -27,3 +29,4 @@ class Narrative(NamedTuple):
     statistics: str
     layouts: Sequence[Sequence[Column]]
     list_sections: Callable[[], Sequence[Section]]
+    prints_all_rows: bool = True

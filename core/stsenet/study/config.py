@@ -15,6 +15,7 @@ from stsenet.registry.parts import Part, resolve_part, resolve_part_list
 from stsenet.registry.schema import STRICT, validate_settings
 from stsenet.registry.variants import Variant, resolve_steps, resolve_variant
 from stsenet.registry.yamlfile import LocatedDict, get_location, update_mapping
+from stsenet.statistics.comparison import CHANCE
 from stsenet.study.grid import MAX_VARIANTS, VariantConfig, expand_grid
 from stsenet.study.study_file import StudyLike, read_study_file
 from stsenet.tasks.catalogue import get_task, validate_task_settings
@@ -90,6 +91,7 @@ def load_study(
     study = read_study_file(source, overrides)
     content = study.content
     has_variants = default_variants or content.keys() & {"variants", "grid"}
+    task = get_task(content)
     settings, _, steps, (variants, grid) = collect_errors(
         lambda: validate_task_settings(content, study.location),
         lambda: (
@@ -97,9 +99,8 @@ def load_study(
             and resolve_part("splitter", content["split"], get_location(content, "split"))
         ),
         lambda: resolve_steps(content.get("preprocess", []), get_location(content, "preprocess")),
-        lambda: _resolve_comparison(content, study.directory) if has_variants else ([], {}),
+        lambda: _resolve_comparison(content, study.directory, task) if has_variants else ([], {}),
     )
-    task = get_task(content)
     metrics = resolve_part_list("metric", content.get("metrics", []), get_location(content, "metrics"))
     configs = expand_grid([VariantConfig(variant, settings.train, steps) for variant in variants], grid)
     if selection:
@@ -112,7 +113,7 @@ def load_study(
             variants += [config.variant for config in configs if config.name not in defined]
         else:
             variants, grid = [config.variant for config in configs], {}
-    names = {reference.name for reference in task.references}
+    names = {CHANCE, *(reference.name for reference in task.references)}
     for config in configs:
         if config.name in names:
             raise ValueError(
@@ -130,7 +131,9 @@ def load_study(
     return StudyConfig(task, settings, data_path, steps, metrics, tuple(configs), comparison, is_selection)
 
 
-def _resolve_comparison(study: LocatedDict, base_directory: Path) -> tuple[list[Variant], LocatedDict]:
+def _resolve_comparison(
+    study: LocatedDict, base_directory: Path, task: Task
+) -> tuple[list[Variant], LocatedDict]:
     """Return the variants, and the grid as JSON data."""
     items, grid = study.get("variants"), study.get("grid", {})
     outline = LocatedDict(variants=[""] * len(items) if isinstance(items, list | tuple) else items, grid=grid)
@@ -139,7 +142,10 @@ def _resolve_comparison(study: LocatedDict, base_directory: Path) -> tuple[list[
     if items is None:
         registry = get_registry()
         names = [registry.get_setting("default"), *([] if grid else registry.get_setting("ablations"))]
-        return [replace(resolve_variant(f"{BUILT_IN}:{name}"), name=name) for name in names], grid
+        return [
+            replace(resolve_variant(f"{BUILT_IN}:{name}"), name=name)
+            for name in task.default_variants or names
+        ], grid
     variants: list[Variant] = []
 
     def append_variant(index: int) -> None:

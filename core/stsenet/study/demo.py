@@ -9,6 +9,7 @@ from stsenet.data.simulate import simulate_recordings
 from stsenet.errors import suggest_choice
 from stsenet.files import write_atomically
 from stsenet.seizures.simulate import simulate_patient
+from stsenet.seizures.simulate_detection import simulate_patients
 
 
 class Demo(NamedTuple):
@@ -40,6 +41,15 @@ train: {epochs: 2}
             strength=0.3,
             rhythm_channels=("O1", "O2"),
         ),
+    ),
+    "seizure-detection": Demo(
+        """\
+# Simulated patients: a seizure is a rhythm on one side, and short bursts are no seizure.
+task: seizure-detection
+data: {path: simulated}
+folds: 3
+""",
+        simulate_patients,
     ),
     "seizure-prediction": Demo(
         """\

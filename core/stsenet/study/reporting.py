@@ -67,7 +67,8 @@ def evaluate_study(manifest: bytes, directory: Path, *, publish: bool) -> pd.Dat
         publish_outputs(directory, {MANIFEST: [manifest], **outputs, "predictions.csv": predictions})
     summary = evaluation.summary.copy()
     summary.attrs["answer"] = narrative.answer
-    summary.attrs["tables"] = [format_table(summary, layout) for layout in narrative.layouts]
+    rows = summary if narrative.prints_all_rows else evaluation.overall
+    summary.attrs["tables"] = [format_table(rows, layout) for layout in narrative.layouts]
     return summary
 
 

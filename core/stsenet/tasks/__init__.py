@@ -1,1 +1,1 @@
-"""Everything that differs between classification, regression and seizure prediction."""
+"""Everything that differs between classification, regression, seizure prediction and seizure detection."""

@@ -10,10 +10,11 @@ from stsenet.registry.schema import validate_settings
 from stsenet.registry.yamlfile import get_location, update_mapping
 from stsenet.tasks.classification import CLASSIFICATION
 from stsenet.tasks.regression import REGRESSION
+from stsenet.tasks.seizure_detection import SEIZURE_DETECTION
 from stsenet.tasks.seizure_prediction import SEIZURE_PREDICTION
 from stsenet.tasks.task import Task
 
-TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION, SEIZURE_PREDICTION)}
+TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION, SEIZURE_PREDICTION, SEIZURE_DETECTION)}
 TABLE_TASK, DIRECTORY_TASK = CLASSIFICATION.name, SEIZURE_PREDICTION.name
 """The task of a study that consists of a table alone, and of a directory alone."""
 STUDY_KEYS = ("task", "variants", "grid", "preprocess")

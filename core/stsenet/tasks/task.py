@@ -44,6 +44,8 @@ class Task:
     evaluate, describe : callable
         The scores and tests of a stored study, and the words and figures about them.
     requires_causal_filters : bool
+    default_variants : sequence of str
+        The built-in variants of a study that names none. If empty, the registry's default and its ablations.
     """
 
     name: str
@@ -57,3 +59,4 @@ class Task:
     evaluate: Callable[[StudyRecord], Evaluation]
     describe: Callable[[StudyRecord, Evaluation], Narrative]
     requires_causal_filters: bool = False
+    default_variants: Sequence[str] = ()

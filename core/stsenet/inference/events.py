@@ -1,0 +1,111 @@
+"""A detector's events in whole recordings, as SzCORE's TSV files and as a picture."""
+
+import os
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stsenet.data.ingestion import find_offsets
+from stsenet.data.signals.recording import Recording
+from stsenet.data.windows.windowing import Windowing
+from stsenet.files import write_atomically
+from stsenet.report.data import format_count
+from stsenet.report.night import Excerpt, Night, plot_night
+from stsenet.seizures.detections import DetectionRule
+from stsenet.seizures.excerpts import get_excerpt_span, join_windows
+
+TSV_HEADER = "onset\tduration\teventType\tconfidence\tchannels\tdateTime\trecordingDuration\n"
+MAX_EXCERPTS = 8
+
+
+class ScoredRecording(NamedTuple):
+    """A recording, the ends and the scores of its windows, and the result of `DetectionRule.find_events`."""
+
+    recording: Recording
+    times: np.ndarray
+    scores: np.ndarray
+    events: np.ndarray
+
+
+def find_events(rule: DetectionRule, recording: Recording, rows: pd.DataFrame) -> ScoredRecording:
+    """Find the events in a recording's rows of `predict`."""
+    times, scores = rows.onset.to_numpy() + rule.window_s, rows.score.to_numpy()
+    is_scored = ~np.isnan(scores)
+    return ScoredRecording(recording, times, scores, rule.find_events(times[is_scored], scores[is_scored]))
+
+
+def list_event_paths(target: Path, recordings: Sequence[Recording]) -> list[Path]:
+    """Return `target` for one recording. For several it is a directory, which mirrors their paths."""
+    if len(recordings) == 1 and not target.is_dir():
+        return [target]
+    if target.is_file():
+        raise ValueError(f"{target} is a file, and the events of several recordings need a directory.")
+    sources = [Path(os.path.abspath(recording.name)) for recording in recordings]  # noqa: PTH100
+    root = Path(os.path.commonpath([source.parent for source in sources]))
+    root = Path(*takewhile(lambda part: not part.startswith("sub-"), root.parts))  # keeps a BIDS layout
+    paths = [
+        target
+        / source.relative_to(root).with_stem(re.sub("_eeg$", "_events", source.stem)).with_suffix(".tsv")
+        for source in sources
+    ]
+    if repeated := [path for path in paths if paths.count(path) > 1]:
+        raise ValueError(
+            f"Two recordings would share {repeated[0]}. Give each once, under a name of its own."
+        )
+    return paths
+
+
+def write_events(path: Path, scored: ScoredRecording) -> None:
+    """Write SzCORE's TSV, in which a recording without a seizure has one row of background."""
+    start, duration = scored.recording.start, scored.recording.duration
+    rows = [
+        f"{onset:.2f}\t{end - onset:.2f}\tsz\t{confidence:.2f}" for onset, end, confidence, _ in scored.events
+    ]
+    suffix = f"\tn/a\t{start.strftime('%Y-%m-%d %H:%M:%S') if start else 'n/a'}\t{duration:.2f}\n"
+    lines = [row + suffix for row in rows or [f"0.00\t{duration:.2f}\tbckg\tn/a"]]
+    with write_atomically(path) as temporary_path:
+        temporary_path.write_bytes("".join([TSV_HEADER, *lines]).encode())
+
+
+def write_plot(
+    path: Path, results: Sequence[ScoredRecording], rule: DetectionRule, windowing: Windowing
+) -> None:
+    """Draw the recordings on their common clock or else end to end, with the most confident events' EEG."""
+    from matplotlib import rc_context
+
+    from stsenet.report.page import STYLE
+
+    recordings = [result.recording for result in results]
+    clock = find_offsets(recordings)
+    offsets = (
+        [clock[item] for item in recordings]
+        if clock
+        else np.cumsum([0, *(item.duration for item in recordings[:-1])])
+    )
+    placed = sorted(zip(offsets, results, strict=True), key=lambda pair: pair[0])
+    events = [(event, offset, result.recording) for offset, result in placed for event in result.events]
+    excerpts = []
+    for index in sorted(np.argsort([-event[2] for event, _, _ in events], kind="stable")[:MAX_EXCERPTS]):
+        (onset, *_), offset, recording = events[index]
+        start, end = get_excerpt_span(onset)
+        blocks = windowing.read(recording, [(start, min(end + rule.window_s, recording.duration))])
+        onsets, windows = map(np.concatenate, zip(*blocks, strict=True))
+        signal = join_windows(onsets, windows, windowing.sfreq, start)
+        excerpts.append(Excerpt(offset + onset, onset - start, signal, windowing.output_channels))
+    name = Path(recordings[0].name).name if len(recordings) == 1 else f"{len(recordings)} recordings"
+    night = Night(
+        f"{name}: {format_count(len(events), 'detection')}"
+        + f", the top {MAX_EXCERPTS} below" * (len(events) > MAX_EXCERPTS),
+        placed[0][1].recording.start if clock else None,
+        rule,
+        np.concatenate([offset + result.times for offset, result in placed]),
+        np.concatenate([result.scores for _, result in placed]),
+        np.reshape([offset + event[:2] for event, offset, _ in events], (-1, 2)),
+    )
+    with rc_context(STYLE), write_atomically(path) as temporary_path:
+        plot_night(night, excerpts).savefig(temporary_path, dpi=130)
