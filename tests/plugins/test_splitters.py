@@ -1,5 +1,7 @@
 """Each splitter on metadata alone."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from stsenet.interfaces.splitter import Fold
 from stsenet.splits.margin import remove_neighbours
+from stsenet_plugins.splitters.chronological import Chronological
 from stsenet_plugins.splitters.columns import CrossSession, Predefined
 from stsenet_plugins.splitters.subjects import CrossSubject, WithinSubject
 
@@ -99,6 +102,8 @@ def test_predefined_folds_keep_their_numbers():
         (CrossSubject, 4, {}, r"fewer subjects \(3\) than folds \(4\)"),
         (CrossSubject, 2, {"subject": "s"}, "within-subject"),
         (WithinSubject, 50, {}, r"'s0' has too few windows \(40\)"),
+        (Chronological, 2, {"time": np.nan}, "recordings of 's0' is unknown"),
+        (Chronological, 2, {"time": range(120), "target": ([0] * 39 + [1]) * 3}, "nothing left to test"),
         (CrossSession, None, {"session": ""}, "column called 'session'"),
         (CrossSession, None, {"session": "1"}, "'s0' has one"),
         (Predefined, None, {}, "neither"),
@@ -110,3 +115,22 @@ def test_predefined_folds_keep_their_numbers():
 def test_a_split_that_cannot_work_is_refused(splitter, fold_count, changes, message):
     with pytest.raises(ValueError, match=message):
         make_folds(splitter, create_metadata().assign(**changes), fold_count)
+
+
+def test_chronological_folds_train_only_on_the_past_once_it_has_each_class():
+    metadata = create_metadata()
+    metadata["time"] = metadata.onset + 100 * (metadata.session == "0")  # the second file comes first
+    metadata["target"] = (metadata.time >= 30) * 1
+    folds = make_folds(Chronological, metadata, 3)
+    assert [len(fold.train) for fold in folds] == [16, 24, 32] * 3
+    assert all(metadata.time[fold.train].max() < metadata.time[fold.test].min() for fold in folds)
+    by_name = make_folds(partial(Chronological, by_name=True), create_metadata().assign(time=np.nan), 3)
+    assert [fold.test[0] for fold in by_name[:3]] == [10, 20, 30]
+
+
+def test_whole_recordings_need_each_class_in_two_of_them():
+    metadata, splitter_type = create_metadata(1, 6), partial(WithinSubject, whole_recordings=True)
+    metadata["target"] *= metadata.recording.isin([0, 2])
+    assert [metadata.target[fold.test].sum() for fold in make_folds(splitter_type, metadata, 2)] == [10, 10]
+    with pytest.raises(ValueError, match="only one recording"):
+        make_folds(splitter_type, metadata[metadata.recording > 0], 2)

@@ -55,7 +55,7 @@ def test_a_grid_sweeps_the_variants_that_have_its_options(load_text):
     [
         ("variants: [paper]", "study.yaml: data: a value is missing"),
         (DATA + "train:\n  epoch: 3", "line 3: train.epoch: .*'epochs'"),
-        (DATA + "task: seizure", "line 2: task: .*'seizure-prediction'"),
+        (DATA + "task: seizure-predict", "line 2: task: .*'seizure-prediction'"),
         (DATA + "variants:\n  - paper\n  - no-gsce", "line 4: .*'no-gcse'"),
         (DATA + "variants: paper", "variants: expected a list"),
         (DATA + "variants: [paper, paper]", "'paper' is taken"),

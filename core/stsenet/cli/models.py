@@ -55,8 +55,8 @@ def predict(
         print_text(f"The model found {format_count(len(table.attrs['events']), 'event')}: see {locations}.")
     if unscored_count := table.iloc[:, 2].isna().sum():
         print_text(
-            f"{unscored_count} of {len(table)} windows have no score: a channel is flat, saturated or dead, or the "
-            "amplitude is far from that in training. `stsenet inspect` on a file names such channels."
+            f"{unscored_count} of {len(table)} windows have no score: a channel is flat, saturated or dead, "
+            "or the amplitude is far from that in training. `stsenet inspect` on a file names such channels."
         )
 
 
