@@ -24,6 +24,15 @@ variants:
     gcse: none
     pooling: [log-covariance, spectrum, segments]
     head: ridge
+  detector:
+    summary: Each channel's spectrum against its recent background, for seizures in any montage
+    embedding: none
+    spectral: broadband
+    temporal: none
+    gcse: none
+    pooling: descriptors
+    context: [background, channel-quantiles]
+    head: kernel
   log-power:
     summary: Log band power after learned temporal and spatial filters, with a linear head
     embedding: {width: 3, blocks: 0, kernel: 25}

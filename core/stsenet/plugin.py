@@ -12,7 +12,7 @@ from pathlib import Path
 import pluggy
 
 STAGES = ("embedding", "spectral", "temporal", "gcse", "pooling", "head")
-KINDS = (*STAGES, "preprocess", "model", "reader", "splitter", "metric")
+KINDS = (*STAGES, "context", "preprocess", "model", "reader", "splitter", "metric")
 
 hookimpl = pluggy.HookimplMarker("stsenet")
 hookspec = pluggy.HookspecMarker("stsenet")
@@ -25,8 +25,8 @@ class Component:
     Attributes
     ----------
     stage : str
-        Its kind: one of the six stages, ``"preprocess"``, ``"model"``, ``"reader"``, ``"splitter"`` or
-        ``"metric"``.
+        Its kind: one of the six stages, ``"context"``, ``"preprocess"``, ``"model"``, ``"reader"``,
+        ``"splitter"`` or ``"metric"``.
     name : str
         Its name in YAML.
     target : str or type

@@ -1,7 +1,7 @@
 """The stage interfaces: the one file that a plugin author must read.
 
-    (batch, channels, time) -> embedding -+-> spectral -+-> per band: join -> gcse -> pooling -> head
-                                          +-> temporal -+
+    windows -> embedding -+-> spectral -+-> per band: join -> gcse -> pooling -> (context) -> head
+                          +-> temporal -+
 
 A component subclasses one of the six stages. Its constructor is told what comes in by a `Spec`, and declares
 what goes out by setting `out_features` (and, for a decomposer, `bands`). Its keyword-only arguments are its
@@ -18,12 +18,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from stsenet.layers import join
 from stsenet.rates import get_nominal_rate
+
+ONSET_TOLERANCE_S = 1e-6
 
 Count = Annotated[int, Field(ge=1, le=4096)]
 """The type of an option such as a width."""
@@ -112,6 +115,11 @@ class Stage(nn.Module):
         super().__init__()
         self.spec = spec
         self.out_features = spec.n_features
+
+    @property
+    def takes_any_channels(self) -> bool:
+        """Whether its state is valid for any number and order of channels. By default, if it has no state."""
+        return not self.state_dict()
 
     def fit_statistics(self, batches: TrainingBatches) -> None:
         """Fit fixed statistics on the training windows, and copy them into buffers. The default fits none.
@@ -219,6 +227,56 @@ class PoolingList(Pooling):
     def forward(self, bands: list[Tensor]) -> list[Tensor]:
         outputs = (member(bands) for member in self.members)
         return [torch.cat(band_outputs, 1) for band_outputs in zip(*outputs, strict=True)]
+
+
+class Context(Stage):
+    """An optional step between the pooling and the head, on the features of one recording's windows.
+
+    It keeps no state between calls. The core passes every window from `past_s` before to `future_s` after
+    those whose output it requests, and possibly others, which must not affect the result.
+    """
+
+    past_s: float = 0.0
+    """The most seconds by which the onset of a window that is read precedes that of the output's window."""
+    future_s: float = 0.0
+    """The most seconds by which it follows, which is the delay of a stream."""
+    out_chans: int | None = None
+    """The length of the output's last axis, if it is reduced to one that does not depend on the channels."""
+
+    def forward(self, x: Tensor, onsets: np.ndarray, rows: np.ndarray) -> Tensor:
+        """(windows, bands * n_features, 1, channels) -> (len(rows), bands * out_features, 1, out_chans)
+
+        `onsets` holds each window's seconds into the recording, ascending and with gaps where the signal is
+        bad. `rows` holds the ascending indices of the requested windows, at least one.
+        """
+        raise NotImplementedError
+
+
+class ContextList(Context):
+    """A network's contexts, each of which takes the output of the one before. There may be none."""
+
+    def __init__(self, spec: Spec, members: Sequence[Context]) -> None:
+        super().__init__(spec)
+        self.members = nn.ModuleList(members)
+        self.past_s = sum(member.past_s for member in members)
+        self.future_s = sum(member.future_s for member in members)
+
+    def forward(self, x: Tensor, onsets: np.ndarray, rows: np.ndarray) -> Tensor:
+        requested = [rows]
+        for member in self.members[:0:-1]:
+            requested.insert(0, find_context_rows(member, onsets, requested[0]))
+        available = np.arange(len(onsets))
+        for member, member_rows in zip(self.members, requested, strict=False):
+            x, available = member(x, onsets[available], available.searchsorted(member_rows)), member_rows
+        return x if self.members else x[rows]
+
+
+def find_context_rows(context: Any, onsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the ascending indices of the `onsets` that `context` may read for the windows at `rows`."""
+    starts = onsets.searchsorted(onsets[rows] - context.past_s - ONSET_TOLERANCE_S)
+    stops = onsets.searchsorted(onsets[rows] + context.future_s + ONSET_TOLERANCE_S)
+    indices = np.arange(starts[0], stops[-1])
+    return indices[starts.searchsorted(indices, "right") > stops.searchsorted(indices, "right")]
 
 
 class Head(Stage):

@@ -3,7 +3,18 @@
 from pathlib import Path
 
 from stsenet.plugin import Component, hookimpl
-from stsenet_plugins import embedding, gcse, head, models, pooling, preprocess, spectral, splitters, temporal
+from stsenet_plugins import (
+    context,
+    embedding,
+    gcse,
+    head,
+    models,
+    pooling,
+    preprocess,
+    spectral,
+    splitters,
+    temporal,
+)
 
 # kind -> (name, class relative to this package, summary)
 CATALOGUE = {
@@ -13,6 +24,7 @@ CATALOGUE = {
     "gcse": gcse.COMPONENTS,
     "pooling": pooling.COMPONENTS,
     "head": head.COMPONENTS,
+    "context": context.COMPONENTS,
     "preprocess": preprocess.COMPONENTS,
     "model": models.COMPONENTS,
     "splitter": splitters.COMPONENTS,

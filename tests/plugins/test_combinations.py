@@ -1,5 +1,6 @@
 """Properties of all components together."""
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -43,7 +44,7 @@ def test_any_combination_trains_or_is_refused_at_assembly(variant, sfreq, n_chan
             stsenet.Network(variant, n_chans, sfreq)
         return
     network = stsenet.Network(variant, n_chans, sfreq, n_outputs=3)
-    logits = network(torch.randn(batch, n_chans, round(seconds * sfreq)))
+    logits = network(torch.randn(batch, n_chans, round(seconds * sfreq), requires_grad=True))
     logits.square().sum().backward()
     assert logits.shape == (batch, 3)
     assert all(p.grad.isfinite().all() for p in network.parameters() if p.requires_grad)
@@ -52,7 +53,9 @@ def test_any_combination_trains_or_is_refused_at_assembly(variant, sfreq, n_chan
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_named_variant_runs_at_every_rate(name):
     for sfreq in (8, 16, 32, 64, 128, 250, 4096):
-        assert stsenet.Network(name, 2, sfreq).eval()(torch.randn(2, 2, sfreq)).isfinite().all()
+        network = stsenet.Network(name, 2, sfreq).eval()
+        features = network.context(network.frontend(torch.randn(2, 2, sfreq)), np.arange(2.0), np.arange(2))
+        assert network.head(features).isfinite().all()
 
 
 def outcome(variant):

@@ -8,7 +8,7 @@ from stsenet.testing import check_component
 
 COMPONENTS = [
     (kind, name)
-    for kind in (*STAGES, "preprocess")
+    for kind in (*STAGES, "context", "preprocess")
     for name in get_registry().get_components(kind)
     if name.startswith(f"{BUILT_IN}:")
 ]

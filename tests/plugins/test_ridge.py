@@ -115,7 +115,7 @@ def test_windows_beyond_limit_are_sampled_from_largest_class(monkeypatch):
     monkeypatch.setattr(ridge, "MAX_FIT_VALUES", 100)
     indices = torch.arange(1000)
     pairs = [(chunk[:, None].float(), (chunk % 50 == 0).long()) for chunk in indices.split(32)]
-    features, targets, groups = ridge._collect_windows(TrainingBatches(lambda: iter(pairs), indices), 1)
+    features, targets, groups = ridge.collect_windows(TrainingBatches(lambda: iter(pairs), indices), 1)
     assert targets.bincount().tolist() == [80, 20]
     assert groups.equal(features[:, 0].long())
     assert groups[targets == 0].float().mean() == pytest.approx(500, abs=100)

@@ -18,7 +18,7 @@ def embed(
     device: str = "auto",
     progress: bool = False,
 ) -> dict[str, np.ndarray]:
-    """Cut recordings into windows as in training, and return the front-end's features of each.
+    """Cut recordings into windows as in training, and return the front-end's features, before any context.
 
     Parameters
     ----------
@@ -36,14 +36,11 @@ def embed(
     if not isinstance(network, TrainedNetwork):
         raise ValueError(f"{network.variant.name} has no front-end, so it has no features. Use `predict`.")
 
-    def compute_features(windows: np.ndarray) -> np.ndarray:
-        return network.map_batches(network.compute_features, windows)[:, :, 0].numpy()
-
     cohort = open_cohort(recordings, windowing, sfreq, unit, step_s)
-    results = score_cohort(compute_features, network, cohort, progress)
+    results = score_cohort(network.predict_features, network, cohort, progress)
     recordings, onsets, features = zip(*results, strict=True)
     return {
-        "features": np.concatenate(features),
+        "features": np.concatenate(features)[:, :, 0],
         "path": np.repeat([recording.name for recording in recordings], list(map(len, onsets))),
         "onset": np.concatenate(onsets),
         "bands": np.array([band.name for band in network.frontend.bands]),

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -18,7 +19,8 @@ from stsenet.data.signals.amplitude import check_amplitudes
 from stsenet.data.signals.recording import Recording
 from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
-from stsenet.inference.scoring import score_valid_windows
+from stsenet.inference.scoring import RecordingScorer, score_valid_windows
+from stsenet.model.channels import select_channels
 from stsenet.model.saving import open_model
 from stsenet.model.trained import TrainedModel
 from stsenet.progress import show_log, show_progress
@@ -40,7 +42,7 @@ def open_trained_model(source: Any, device: str) -> tuple[TrainedModel, Windowin
 def open_cohort(
     sources: Any, windowing: Windowing, sfreq: float | None, unit: str | None, step_s: float | None
 ) -> Cohort:
-    """Open one source or several, check that they fit the model, and place their windows as in training."""
+    """Open one source or several, and place their windows as in training."""
     is_collection = isinstance(sources, list | tuple | Iterator | pd.Series)
     if not is_collection or hasattr(sources, "events"):  # Epochs are iterators
         sources = [sources]
@@ -52,7 +54,6 @@ def open_cohort(
     windowing = windowing if step_s is None else replace(windowing, step_s=step_s, events=())
     entries, log = [], ExclusionLog()
     for recording in recordings:
-        check_setup(recording, windowing)
         _check_channel_count(recording, windowing)
         if not len(windowing.compute_onsets(recording)):
             raise ValueError(
@@ -94,16 +95,34 @@ def _check_channel_count(recording: Recording, windowing: Windowing) -> None:
         )
 
 
+def _get_windowing(model: TrainedModel, cohort: Cohort) -> Windowing:
+    """Return the model's channels and steps, with the cohort's spacing of the windows."""
+    return replace(model.windowing or cohort.windowing, step_s=cohort.windowing.step_s)
+
+
 def score_cohort(
     function: Callable[[np.ndarray], np.ndarray], model: TrainedModel, cohort: Cohort, progress: bool
 ) -> Iterator[tuple[Recording, np.ndarray, np.ndarray]]:
     """Yield each recording with its onsets and the result of `function` for each window.
 
+    If `function` is ``model.predict_outputs``, the model's context is applied, and a model that takes any
+    channels runs on those that each recording gives.
+
     Raises
     ------
     ValueError
-        If a recording's amplitude is orders of magnitude from that of the training windows.
+        If a recording has other channels, another set-up or a far other amplitude than the training windows.
     """
+    is_prediction = function == model.predict_outputs
+    select_model = cache(partial(select_channels, model))
+    models = {}
+    for recording in cohort.recordings:
+        available = tuple(filter(recording.get_channel, cohort.windowing.channels))
+        try:
+            models[recording] = select_model(available) if is_prediction else model
+        except ValueError as error:
+            raise ValueError(f"{recording.name}: {error}") from None
+        check_setup(recording, _get_windowing(models[recording], cohort))
     with (
         show_log(progress),
         show_progress("Running the model", len(tabulate_windows(cohort)), progress) as update,
@@ -111,9 +130,15 @@ def score_cohort(
         log_exclusions(cohort.log.list_exclusions())
         for recording, entries in groupby(cohort.entries, key=lambda entry: entry.recording):
             blocks, spans = [], [entry.span for entry in entries]
-            for block_onsets, windows in cohort.windowing.read(recording, spans, mask_bad=True):
-                blocks.append((block_onsets, *score_valid_windows(function, model, windows)))
+            scorer, windowing = RecordingScorer(models[recording]), _get_windowing(models[recording], cohort)
+            for onsets, windows in windowing.read(recording, spans, mask_bad=True):
+                if is_prediction:
+                    blocks.append(scorer.push(onsets, windows))
+                else:
+                    blocks.append((onsets, *score_valid_windows(function, model, windows)))
                 update(advance=len(windows))
+            if is_prediction:
+                blocks.append((*scorer.flush(), np.empty(0)))
             onsets, outputs, amplitudes = map(np.concatenate, zip(*blocks, strict=True))
             if model.input.amplitude is not None:
                 remedy = "Correct the unit in its header or, if it states none, give `unit` (--unit)."

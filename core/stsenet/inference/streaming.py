@@ -1,7 +1,9 @@
 """Score a signal as its samples arrive."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,19 +11,22 @@ import numpy as np
 import pandas as pd
 
 from stsenet.data.checks.setup import check_epoching, check_references
-from stsenet.data.signals.amplitude import check_amplitudes
-from stsenet.data.signals.channels import find_channel_index, parse_reference
+from stsenet.data.signals.amplitude import check_amplitudes, is_in_range
+from stsenet.data.signals.channels import parse_reference
+from stsenet.data.signals.montage import create_montage_matrix
 from stsenet.data.windows.stream import WindowStream
 from stsenet.inference.inputs import open_trained_model
 from stsenet.inference.rows import RowBuilder
-from stsenet.inference.scoring import score_valid_windows
+from stsenet.inference.scoring import RecordingScorer
+from stsenet.model.channels import select_channels
 
 
 class StreamingPredictor:
     """Gives the rows of `stsenet.predict` for a signal, whatever chunks it arrives in.
 
     A window has NaN outputs if it depends on a NaN sample, has a flat, saturated or dead channel, or has an
-    amplitude far from the training windows'. Later windows keep their onsets.
+    amplitude far from the training windows'. Later windows keep their onsets. A model's context
+    continues across `flush`, so another recording needs a new instance.
 
     Parameters
     ----------
@@ -30,7 +35,8 @@ class StreamingPredictor:
     sfreq : float, optional
         The rate of the samples in Hz. By default, the model's.
     channels : sequence of str, optional
-        The names of the rows of the samples. By default, the model's channels.
+        The names of the rows of the samples. By default, the model's channels. Bipolar channels are
+        derived from them, and a model that takes any channels runs on those that they give.
     step_s : float, optional
         Seconds between windows. By default, the model's. One that was trained at events needs it.
     device : str
@@ -53,14 +59,16 @@ class StreamingPredictor:
     ) -> None:
         self._model, windowing = open_trained_model(model, device)
         self.channels = list(windowing.channels if channels is None else channels)
-        rows = {name: find_channel_index(self.channels, name) for name in windowing.channels}
-        self._row_indices = [row for row in rows.values() if row is not None]
-        # One row cannot be both T3 and T7, where the model has depth contacts of both names.
-        if missing := [name for name, row in rows.items() if row is None or self._row_indices.count(row) > 1]:
+        weights = _find_channel_weights(self.channels, windowing.channels)
+        self._model = select_channels(self._model, weights)
+        windowing = self._model.windowing or windowing
+        if missing := [name for name in windowing.channels if name not in weights]:
             raise ValueError(f"The model needs the channels {', '.join(missing)}, and `channels` lacks them.")
-        check_references(
-            "The stream", (parse_reference(self.channels[row]) for row in self._row_indices), windowing
-        )
+        matrix = np.array(list(weights.values()))
+        self._row_indices = np.flatnonzero(matrix.any(0))  # a NaN in any other row must have no effect
+        self._matrix = matrix[:, self._row_indices]
+        references = (parse_reference(self.channels[row.argmax()]) if row.sum() else "" for row in matrix)
+        check_references("The stream", references, windowing)
         check_epoching("The stream", False, windowing)
         if windowing.events and step_s is None:
             raise ValueError(
@@ -71,6 +79,7 @@ class StreamingPredictor:
         self._sfreq = windowing.sfreq if sfreq is None else sfreq
         self._stream = WindowStream(windowing, self._sfreq)
         self._builder = RowBuilder(self._model, windowing.window_s)
+        self._scorer = RecordingScorer(self._model)
         self._offset_s = 0.0
         self._is_unit_confirmed = False
 
@@ -95,7 +104,9 @@ class StreamingPredictor:
         samples = np.ma.asarray(samples, np.float64).filled(np.nan)
         if samples.ndim != 2 or len(samples) != len(self.channels):
             raise ValueError(f"Samples must be ({len(self.channels)} channels, time), not {samples.shape}.")
-        return self._score_windows(*self._stream.push(samples[self._row_indices]), self._offset_s)
+        with np.errstate(invalid="ignore"):  # an infinite sample counts as lost
+            samples = self._matrix @ samples[self._row_indices]
+        return self._builder.build_rows(*self._score_windows(*self._stream.push(samples), self._offset_s))
 
     def flush(self, gap_s: float = 0) -> pd.DataFrame:
         """End the signal, and return the rows that waited for later samples.
@@ -109,14 +120,29 @@ class StreamingPredictor:
             raise ValueError(f"gap_s must be 0 or more seconds, and is {gap_s}.")
         offset_s = self._offset_s
         self._offset_s += self._stream.sample_count / self._sfreq + gap_s
-        return self._score_windows(*self._stream.flush(), offset_s)
+        blocks = self._score_windows(*self._stream.flush(), offset_s), self._scorer.flush()
+        onsets, outputs = map(np.concatenate, zip(*blocks, strict=True))
+        return self._builder.build_rows(onsets, outputs)
 
-    def _score_windows(self, onsets: np.ndarray, windows: np.ndarray, offset_s: float) -> pd.DataFrame:
+    def _score_windows(
+        self, onsets: np.ndarray, windows: np.ndarray, offset_s: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         model, outputs = self._model, np.empty((0, len(self._builder.output_names)))
         if len(windows):
-            outputs, amplitudes = score_valid_windows(model.predict_outputs, model, windows)
+            onsets, outputs, amplitudes = self._scorer.push(offset_s + onsets, windows)
             # Once the unit is confirmed, an artefact gives NaN rows and does not end the stream.
             if not self._is_unit_confirmed and model.input.amplitude is not None:
                 check_amplitudes(amplitudes, model.input.amplitude, "The stream", "Push samples in µV.")
-                self._is_unit_confirmed = not np.isnan(outputs).all()
-        return self._builder.build_rows(offset_s + onsets, outputs)
+                self._is_unit_confirmed = bool(is_in_range(amplitudes, model.input.amplitude).any())
+        return onsets, outputs
+
+
+def _find_channel_weights(labels: Sequence[str], channels: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return the weights of the rows `labels` for each of `channels` that they hold or can give."""
+    weights = {}
+    for name in channels:
+        with suppress(ValueError):
+            weights[name] = create_montage_matrix(labels, [name])[0]
+    # One row cannot be both T3 and T7, where the model has depth contacts of both names.
+    counts = Counter(row.tobytes() for row in weights.values())
+    return {name: row for name, row in weights.items() if counts[row.tobytes()] == 1}

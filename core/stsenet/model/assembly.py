@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from stsenet.plugin import STAGES
 from stsenet.registry.discovery import get_short_name
 from stsenet.registry.parts import Part
 from stsenet.registry.variants import Variant
-from stsenet.stages import Spec
+from stsenet.stages import ContextList, Spec
 
 MAX_STAGE_VALUES = 100_000_000
 MAX_MODEL_VALUES = len(STAGES) * MAX_STAGE_VALUES
@@ -34,6 +35,18 @@ def build_stage(variant: Variant, stage: str, spec: Spec) -> Any:
     with _AllocationLimit(MAX_STAGE_VALUES):
         modules = [instantiate_part(variant, stage, each, spec) for each in part.list_components()]
     return part.factory(spec, modules) if part.members else modules[0]
+
+
+def build_context(variant: Variant, spec: Spec) -> tuple[ContextList, Spec]:
+    """Instantiate any contexts of `variant` for the features in `spec`. Also return the head's spec."""
+    members, head_spec = [], spec
+    for part in variant.parts["context"].list_components() if "context" in variant.parts else ():
+        with _AllocationLimit(MAX_STAGE_VALUES):
+            members.append(member := instantiate_part(variant, "context", part, head_spec))
+        branches = head_spec.branches if member.out_features == head_spec.n_features else ()
+        n_chans = member.out_chans or head_spec.n_chans
+        head_spec = replace(head_spec, n_features=member.out_features, n_chans=n_chans, branches=branches)
+    return ContextList(spec, members), head_spec
 
 
 def build_model(variant: Variant, spec: ModelSpec) -> Any:

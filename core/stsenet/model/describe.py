@@ -21,6 +21,7 @@ from stsenet.model.probe import (
     create_probe_input,
     get_declared_shapes,
     list_stage_modules,
+    run_lone_window,
 )
 from stsenet.model.saving import is_variant, open_model
 from stsenet.model.trained import TrainedEstimator
@@ -138,10 +139,13 @@ def _create_row(stage: str, part: Part, module: Any, shapes: Sequence[Sequence[i
 
 def _measure_cost(model: nn.Module, n_chans: int, n_times: int) -> dict[str, float]:
     window = create_probe_input(model, 1, n_chans, n_times)
-    # A trained network's own forward takes raw channels, which may outnumber those of its stages.
-    module = nn.Sequential(model.frontend, model.head) if isinstance(model, Network) else model
+
+    def run_model() -> torch.Tensor:
+        # A trained network's forward takes raw channels, which may outnumber those of its stages.
+        return run_lone_window(model, model.frontend(window)) if isinstance(model, Network) else model(window)
+
     with use_eval_mode(model):
         with FlopCounterMode(display=False) as counter, torch.enable_grad():  # its module tracker needs that
-            module(window)
-        seconds = min(timeit.repeat(lambda: module(window).cpu(), number=1, repeat=5))
+            run_model()
+        seconds = min(timeit.repeat(lambda: run_model().cpu(), number=1, repeat=5))
     return {"mflop": round(counter.get_total_flops() / 1e6, 1), "milliseconds": round(1e3 * seconds, 1)}

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stsenet.model.assembly import build_stage, require_integer
+from stsenet.model.assembly import build_context, build_stage, require_integer
 from stsenet.model.frontend import FrontEnd
 from stsenet.registry.variants import VariantLike
-from stsenet.stages import Head, Spec
+from stsenet.stages import ContextList, Head, Spec
 
 MIN_DEVIATION = 1e-3  # EEG in volts is near 1e-5; the square root of batch norm's epsilon is 3e-3
 CHECKED_WINDOW_COUNT = 4
@@ -62,14 +63,38 @@ class Network(nn.Module):
             frontend.require_length(n_times)
         width, branches = frontend.pooling.out_features, frontend.pooling.branches
         spec = Spec(width, frontend.n_chans, frontend.sfreq, frontend.bands, branches, self.n_outputs)
+        self.context, spec = build_context(frontend.variant, spec)
         self.head: Head = build_stage(frontend.variant, "head", spec)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "context" not in self._modules:  # a pickle of an earlier release
+            self.context = ContextList(self.head.spec, ())
+
+    @property
+    def context_reach_s(self) -> float:
+        """The most seconds between the onsets of a window and of another one that its output depends on."""
+        return max(self.context.past_s, self.context.future_s)
+
+    def apply_context(self, features: Tensor) -> Tensor:
+        """Map the features of unrelated windows to the head's input. Refuse a context that reads others."""
+        if self.context_reach_s:
+            raise ValueError(
+                f"{self.frontend.variant.name} has a context that reads the other windows of a recording, "
+                "so it cannot take separate windows. Use a study, `train`, `predict` or a stream, "
+                "or set `context: none`."
+            )
+        if not self.context.members:
+            return features
+        rows = np.arange(len(features))
+        return self.context(features, rows.astype(float), rows)
 
     def forward(self, x: Tensor) -> Tensor:
         features = self.frontend(x)
         # Reading a value waits for an accelerator, so there only the first batch with a signal is checked.
         if has_readable_values(x) and (x.is_cpu or not self._has_checked_scale):
             self._check_scale(x)
-        return self.head(features)
+        return self.head(self.apply_context(features))
 
     def _check_scale(self, x: Tensor) -> None:
         windows = x.detach()[:: -(-len(x) // CHECKED_WINDOW_COUNT)].float()

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,6 +20,8 @@ def get_declared_shapes(stage: str, module: Any, n_times: int) -> Shapes:
     """Return the shapes of a stage's outputs for a window of `n_times` samples, without the batch axis."""
     if stage == "head":
         return [(module.spec.n_outputs,)]
+    if stage == "context":
+        return [(len(module.spec.bands) * module.out_features, 1, module.out_chans or module.spec.n_chans)]
     lengths = [n_times // band.stride for band in getattr(module, "bands", module.spec.bands)]
     lengths = {"embedding": [n_times], "pooling": [1] * len(lengths)}.get(stage, lengths)
     return [(module.out_features, module.spec.n_chans, length) for length in lengths]
@@ -28,9 +31,9 @@ def list_stage_modules(model: FrontEnd | Network) -> list[tuple[str, Part, Any]]
     """Return (stage, part, module) for each component in order, and for each member of a pooling list."""
     frontend, components = get_frontend(model), []
     for stage, part in frontend.variant.parts.items():
-        module = getattr(model if stage == "head" else frontend, stage, None)
+        module = getattr(model if stage in ("context", "head") else frontend, stage, None)
         if module is not None:
-            modules = module.members if part.members else [module]
+            modules = module.members if part.members or stage == "context" else [module]
             components += [(stage, *pair) for pair in zip(part.list_components(), modules, strict=True)]
     return components
 
@@ -39,6 +42,11 @@ def create_probe_input(model: nn.Module, *shape: int) -> Tensor:
     """Return a tensor of ones with the dtype and the device of the model's weights."""
     tensors = (tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point())
     return next(tensors, torch.empty(0)).new_ones(shape)
+
+
+def run_lone_window(network: Network, features: Tensor) -> Tensor:
+    """Return the logits for the features of a recording's only window."""
+    return network.head(network.context(features, np.zeros(1), np.arange(1)))
 
 
 def check_stage_shapes(model: FrontEnd | Network, n_times: int) -> None:
@@ -62,7 +70,7 @@ def check_stage_shapes(model: FrontEnd | Network, n_times: int) -> None:
         try:
             features = frontend(create_probe_input(model, 1, frontend.n_chans, n_times))
             if isinstance(model, Network):
-                model.head(features)
+                run_lone_window(model, features)
                 sizes = {"bands": len(frontend.bands), "channels": frontend.n_chans}
                 for title, (matrix, axis) in model.head.matrices().items():
                     if matrix.shape != (sizes.get(axis),) * 2:

@@ -155,11 +155,22 @@ class TrainedNetwork(TrainedModel, Network):
     """A trained model that consists of the six stages."""
 
     def run_network(self, x: Tensor) -> Tensor:
-        return self.head(self.frontend(x))
+        return self.head(self.apply_context(self.frontend(x)))
 
     def compute_features(self, x: Tensor) -> Tensor:
         """Map (batch, channels, time) to the front-end's (batch, bands * features, 1, components)."""
         return self.frontend(self.scale_windows(x))
+
+    def predict_features(self, windows: np.ndarray) -> np.ndarray:
+        """Apply `compute_features` to preprocessed (n, channels, time) windows, in batches."""
+        return self.map_batches(self.compute_features, windows).numpy()
+
+    def predict_from_head_inputs(self, inputs: Tensor) -> np.ndarray:
+        """Return what `predict_outputs` does, for a batch of the context's outputs."""
+        outputs = self.map_batches(
+            lambda x: self.rescale_outputs(self.head(x.to(self.spatial.device))), inputs.cpu().numpy()
+        )
+        return self.objective.convert_outputs(outputs.double()).numpy()
 
 
 class TrainedModule(TrainedModel):

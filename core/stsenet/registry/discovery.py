@@ -24,6 +24,7 @@ INTERFACES = {  # named as text, because listing components must not import torc
     "gcse": "stsenet.stages:GcSE",
     "pooling": "stsenet.stages:Pooling",
     "head": "stsenet.stages:Head",
+    "context": "stsenet.stages:Context",
     "preprocess": "stsenet.interfaces.transform:Transform",
     "model": "stsenet.interfaces.model:Model",
     "reader": "stsenet.interfaces.reader:Reader",

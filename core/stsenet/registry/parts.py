@@ -10,7 +10,7 @@ from stsenet.registry.discovery import BUILT_IN, get_registry, get_short_name, l
 from stsenet.registry.options import create_options_schema, list_option_names, validate_options
 from stsenet.registry.yamlfile import LocatedDict, get_location
 
-MAX_LIST_LENGTH = 32  # of preprocessing steps, or of poolings
+MAX_LIST_LENGTH = 32  # of preprocessing steps, poolings or contexts
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Part:
     location : str
         ``"file, line n: "``, which prefixes the errors of its constructor, or an empty string.
     members : tuple of Part
-        The poolings of a list of them, which has no options of its own. Empty for a single component.
+        The components of a list, which has no options of its own. Empty for a single component.
     """
 
     use: str
@@ -117,25 +117,25 @@ def resolve_part_list(
     return tuple(parts)
 
 
-def resolve_pooling(
-    setting: Any, location: str = "", *, base: Part | None = None, distribution: str = ""
+def resolve_members(
+    kind: str, setting: Any, location: str = "", *, base: Part | None = None, distribution: str = ""
 ) -> Part:
-    """As `resolve_part` for the pooling stage, which also takes a list.
+    """As `resolve_part` for `pooling` and `context`, which also take a list.
 
     Over an inherited list, options without ``use`` go to each member that has them.
     """
     if isinstance(setting, list | tuple):
-        members = resolve_part_list("pooling", setting, location, base=base, distribution=distribution)
+        members = resolve_part_list(kind, setting, location, base=base, distribution=distribution)
     elif base and base.members and isinstance(setting, Mapping) and "use" not in setting:
-        members = _update_members(base, setting, location)
+        members = _update_members(kind, base, setting, location)
     else:
-        return resolve_part("pooling", setting, location, base=base, distribution=distribution)
+        return resolve_part(kind, setting, location, base=base, distribution=distribution)
     if not members:
-        raise ValueError(f"{location}pooling: the list is empty. Name at least one pooling.")
+        raise ValueError(f"{location}{kind}: the list is empty. Name at least one {kind}.")
     if len(members) == 1:
         return members[0]
     name = "+".join(get_short_name(member.use) for member in members)
-    return Part(name, pkgutil.resolve_name("stsenet.stages:PoolingList"), {}, {}, location, members)
+    return Part(name, pkgutil.resolve_name(f"stsenet.stages:{kind.title()}List"), {}, {}, location, members)
 
 
 def names_component(setting: Any) -> bool:
@@ -143,16 +143,14 @@ def names_component(setting: Any) -> bool:
     return isinstance(setting, str | list | tuple) or (isinstance(setting, Mapping) and "use" in setting)
 
 
-def _update_members(base: Part, options: Mapping[str, Any], location: str) -> tuple[Part, ...]:
+def _update_members(kind: str, base: Part, options: Mapping[str, Any], location: str) -> tuple[Part, ...]:
     if unknown := [name for name in options if not base.has_option(name)]:
         raise ValueError(
-            f"{get_location(options, unknown[0]) or location}pooling.{unknown[0]}: none of the inherited "
-            f"poolings ({base.use}) has this option. Name a pooling with `use`, or write the whole list."
+            f"{get_location(options, unknown[0]) or location}{kind}.{unknown[0]}: none of the inherited "
+            f"{kind}s ({base.use}) has this option. Name a {kind} with `use`, or write the whole list."
         )
     return tuple(
-        resolve_part(
-            "pooling", {k: v for k, v in options.items() if member.has_option(k)}, location, base=member
-        )
+        resolve_part(kind, {k: v for k, v in options.items() if member.has_option(k)}, location, base=member)
         for member in base.members
     )
 

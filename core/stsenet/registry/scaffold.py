@@ -19,6 +19,7 @@ EXAMPLES = {  # kind -> the class in its template, and its summary
     "gcse": ("Gate", "A learned gate on each feature"),
     "pooling": ("LogPower", "The logarithm of the mean square"),
     "head": ("Perceptron", "A classifier with one hidden layer"),
+    "context": ("Change", "Each feature less its mean over the preceding windows"),
     "preprocess": ("MovingAverage", "A causal moving average"),
     "model": ("SmallConvNet", "A small convolutional network"),
     "reader": ("TextReader", "A text file with a column for each channel"),

@@ -10,10 +10,11 @@ from typing import Any
 from stsenet.errors import suggest_choice
 from stsenet.plugin import STAGES
 from stsenet.registry.discovery import get_registry
-from stsenet.registry.parts import Part, names_component, resolve_part, resolve_part_list, resolve_pooling
+from stsenet.registry.parts import Part, names_component, resolve_members, resolve_part, resolve_part_list
 from stsenet.registry.yamlfile import get_location, read_yaml
 
-KEYS = ("name", "summary", "extends", "preprocess", *STAGES, "model")
+PART_KINDS = (*STAGES[:-1], "context", "head")
+KEYS = ("name", "summary", "extends", "preprocess", *PART_KINDS, "model")
 MAX_EXTENDS = 32
 
 
@@ -26,7 +27,7 @@ class Variant:
     name : str
         Its label in tables and messages.
     parts : dict of str to Part
-        The component of each stage. It is empty if `model` is set.
+        The component of each stage, and any context. It is empty if `model` is set.
     summary : str
         A one-line description.
     preprocess : tuple of Part
@@ -158,13 +159,17 @@ def _resolve_settings(settings: Mapping[str, Any], default_name: str, context: _
     errors = _check_keys(settings, name, base)
     parts = {"model": base.model} if base.model else dict(base.parts)
     steps, distribution = base.preprocess, context.distribution
-    for kind in (kind for kind in ("preprocess", *STAGES, "model") if kind in settings):
+    for kind in (kind for kind in ("preprocess", *PART_KINDS, "model") if kind in settings):
         setting, location, inherited = settings[kind], get_location(settings, kind), parts.get(kind)
         try:
             if kind == "preprocess":
                 steps = resolve_steps(setting, location, distribution=distribution)
-            elif kind == "pooling":
-                parts[kind] = resolve_pooling(setting, location, base=inherited, distribution=distribution)
+            elif kind == "context" and setting in ("none", {"use": "none"}):
+                parts.pop(kind, None)
+            elif kind in ("pooling", "context"):
+                parts[kind] = resolve_members(
+                    kind, setting, location, base=inherited, distribution=distribution
+                )
             else:
                 parts[kind] = resolve_part(kind, setting, location, base=inherited, distribution=distribution)
         except ValueError as error:
@@ -172,7 +177,8 @@ def _resolve_settings(settings: Mapping[str, Any], default_name: str, context: _
     if errors:
         raise ValueError("\n".join(errors))
     model = parts.get("model")
-    return Variant(name, {} if model else parts, str(settings.get("summary", "")), steps, model)
+    parts = {} if model else {kind: parts[kind] for kind in PART_KINDS if kind in parts}
+    return Variant(name, parts, str(settings.get("summary", "")), steps, model)
 
 
 def _resolve_base(settings: Mapping[str, Any], context: _Context) -> Variant:
@@ -203,7 +209,7 @@ def _check_keys(settings: Mapping[str, Any], name: str, base: Variant) -> list[s
         errors += [
             f"{get_location(settings, stage)}{stage}: {origin}, which replaces all six stages. "
             f"Remove `{stage}`, or use a variant without `model`."
-            for stage in STAGES
+            for stage in PART_KINDS
             if stage in settings
         ]
     return errors

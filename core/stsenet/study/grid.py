@@ -9,17 +9,16 @@ from typing import Any
 
 from stsenet.data.windows.windowing import Windowing
 from stsenet.errors import suggest_choice
-from stsenet.plugin import STAGES
 from stsenet.registry.discovery import get_short_name
 from stsenet.registry.parts import Part, resolve_part
 from stsenet.registry.schema import validate_settings
-from stsenet.registry.variants import Variant, resolve_steps, resolve_variant
+from stsenet.registry.variants import PART_KINDS, Variant, resolve_steps, resolve_variant
 from stsenet.registry.yamlfile import get_location
 from stsenet.training.estimator import Estimator
 from stsenet.training.settings import TrainingSettings
 
 MAX_VARIANTS = 1000
-AXES = (*STAGES, "model", "preprocess", "train")
+AXES = (*PART_KINDS, "model", "preprocess", "train")
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,14 @@ class VariantConfig:
         from stsenet.training.variant_estimator import create_estimator
 
         return create_estimator(self.merge_steps(), self.training, ica=ica, **fine_tuning)
+
+    def measure_context_reach(self, windowing: Windowing) -> float:
+        """Return the most seconds between the onsets of a window and of one that its context reads."""
+        if "context" not in self.variant.parts:
+            return 0.0
+        from stsenet.model.network import Network
+
+        return Network(self.variant, len(windowing.output_channels), windowing.sfreq).context_reach_s
 
     def serialize(self) -> str:
         """Return text that is equal for two configurations if they differ in their names alone."""
@@ -123,7 +130,8 @@ def _apply_value(
         if axis == "preprocess":
             return _apply_to_steps(config, option, value)
         part = variant.model if axis == "model" else variant.parts.get(axis)
-        applies = (option in ("", "use") or part.has_option(option)) if part else key == "model"
+        can_add = key == "model" or (key in ("context", "context.use") and not variant.model)
+        applies = (option in ("", "use") or part.has_option(option)) if part else can_add
         if not applies and not force:
             return None
         change = {"name": variant.name, "extends": variant, axis: {option: value} if option else value}

@@ -124,6 +124,7 @@ def finish_folds(
     """Add the margin around each fold's test windows, and refuse training sets that cannot give a result."""
     table, window_s = plan.metadata, plan.windowing.window_s
     margin_s = compute_margin(window_s, max(windowing.reach_s for windowing in windowings))
+    margin_s += measure_context_reach(config, windowings)
     folds = [remove_neighbours(table, fold, window_s + margin_s) for fold in folds]
     for fold in folds:
         check_training_targets(plan, fold, margin_s)
@@ -134,6 +135,20 @@ def finish_folds(
     for windowing in dict.fromkeys(windowings):
         check_setup_confounds(plan, windowing, [fold.train for fold in folds])
     return SplitDataset(plan, folds, windowings)
+
+
+def measure_context_reach(config: StudyConfig, windowings: Sequence[Windowing]) -> float:
+    """Return the seconds that the variants' contexts read around a window. Refuse `importance` with one."""
+    reach_s = 0.0
+    for variant, windowing in zip(config.variants, windowings, strict=False):
+        with suppress(ComponentError):
+            reach_s = max(reach_s, variant.measure_context_reach(windowing))
+        if reach_s and getattr(config.settings, "importance", ()):
+            raise ValueError(
+                f"`importance` changes single windows, and the context of {variant.name} reads others too. "
+                "Remove `importance`, or set `context: none`."
+            )
+    return reach_s
 
 
 def check_estimators(estimators: Sequence[Estimator], datasets: Sequence[SplitDataset]) -> None:

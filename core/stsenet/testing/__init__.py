@@ -22,7 +22,7 @@ from stsenet.errors import suggest_choice
 from stsenet.plugin import KINDS, STAGES
 from stsenet.registry.discovery import get_component_kind, get_registry, get_short_name, load_class
 from stsenet.registry.options import validate_options
-from stsenet.testing import models, modules, readers, stages, structure, tables, transforms
+from stsenet.testing import contexts, models, modules, readers, stages, structure, tables, transforms
 from stsenet.testing.subject import Subject, require
 
 __all__ = ["Check", "check_component", "component_checks"]
@@ -126,6 +126,8 @@ def _list_checks(factory: Any, given: dict[str, Any]) -> list[Check]:
         subject, functions = tables.SplitterSubject(kind, factory, options), tables.CHECKS
     elif kind == "metric":
         subject, functions = tables.MetricSubject(kind, factory, options), tables.CHECKS
+    elif kind == "context":
+        subject, functions = contexts.ContextSubject(kind, factory, options), contexts.CHECKS
     elif kind == "model":
         subject = model = models.ModelSubject(kind, factory, options)
         functions = models.ESTIMATOR_CHECKS if model.builds_estimator() else models.MODULE_CHECKS

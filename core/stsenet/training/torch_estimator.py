@@ -30,6 +30,7 @@ from stsenet.training.estimator import FitContext, Predictor, TrainingSet
 from stsenet.training.feature_cache import MAX_CACHE_BYTES, HeadModel, cache_features, can_cache_features
 from stsenet.training.feature_store import get_block_size, has_feature_store
 from stsenet.training.fine_tuning import FineTuning, freeze_stages
+from stsenet.training.head_inputs import fit_context, iterate_head_inputs
 from stsenet.training.replay import CHECKED_STEPS, WARM_UP_STEPS
 from stsenet.training.scope import FitScope
 from stsenet.training.shared_features import SharedFeatures, can_share_features
@@ -38,6 +39,10 @@ from stsenet.training.validation import split_validation_groups
 
 ACTIVATION_FACTOR = 200
 """The bytes that a training step holds for each byte of its batch. It is an upper bound for `paper`."""
+FIXED_FRONTEND_MESSAGE = (
+    "{} has a context that reads other windows, which needs a front-end without trained parameters or random "
+    "steps. Extend a variant such as recommended, or set `context: none`."
+)
 
 
 @dataclass(eq=False)
@@ -54,11 +59,10 @@ class TorchPredictor(Predictor):
         model, shared = self.model, self.shared_features
         outputs = [np.empty((0, len(model.objective.output_names)))]
         with FitScope(self.seed, self.device), use_eval_mode(model):
-            if shared and has_feature_store(dataset) and len(indices):
-                head, blocks = HeadModel(shared.model), split_batches(indices, get_block_size(dataset))
-                for features in shared.iterate_features(dataset, blocks):
-                    values = model.map_batches(lambda x: head(x.to(self.device)), features.cpu().numpy())
-                    outputs.append(model.objective.convert_outputs(values.double()).numpy())
+            shared = shared if has_feature_store(dataset) else None
+            if isinstance(model, TrainedNetwork) and (shared or model.context_reach_s) and len(indices):
+                inputs = iterate_head_inputs(model, shared, dataset, indices, get_block_size(dataset))
+                outputs += map(model.predict_from_head_inputs, inputs)
             else:
                 outputs += map(model.predict_outputs, dataset.iterate_blocks(indices))
         return np.concatenate(outputs)
@@ -167,6 +171,12 @@ class TorchEstimator(VariantEstimator):
                 model.spatial.copy_(torch.from_numpy(round_scales(model.spatial.numpy())))
         if isinstance(model, TrainedNetwork):
             model.frontend.require_length(n_times)
+            if model.context_reach_s and count_parameters(model.frontend):
+                raise ValueError(FIXED_FRONTEND_MESSAGE.format(self.name))
+            if model.context_reach_s and "onset" not in dataset.metadata:
+                model.apply_context(torch.empty(0))
+            if count_parameters(model.context):
+                raise ValueError(f"The context of {self.name} has parameters. Fit buffers in fit_statistics.")
         return model.train()
 
     def _fit_stages(
@@ -200,17 +210,18 @@ class TorchEstimator(VariantEstimator):
 
         examples = torch.from_numpy(dataset.read_windows(indices[: min(2, batch_size)])).to(model.spatial)
         if not can_cache_features(model, examples):
+            if model.context_reach_s:
+                raise ValueError(FIXED_FRONTEND_MESSAGE.format(self.name))
+            fit_module(model, source, within=model.context)
             fit_module(model, source, within=model.head)
             return model, source, None
 
-        all_batches = split_batches(np.arange(len(indices)), batch_size)
         shared = shared if shared and shared.matches_forward(examples) else None
-        if shared:
-            features = shared.iterate_features(dataset, [indices[batch] for batch in all_batches])
-        else:
-            features = (model.compute_features(inputs) for inputs, _ in source.iterate_batches(all_batches))
+        features = iterate_head_inputs(model, shared, dataset, indices, batch_size)
         directory = dataset.source.parent if isinstance(dataset.source, Path) else None
         with use_eval_mode(model):
+            if not self.fine_tuning:
+                fit_context(model, shared, training_set, rows)
             cache = stack.enter_context(cache_features(features, source.targets, batch_size, directory))
         fit_module(head := HeadModel(model), cache)
         return head, cache, shared

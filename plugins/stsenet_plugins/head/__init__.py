@@ -4,4 +4,5 @@ COMPONENTS = [
     ("hgcn", "head.hgcn:Hgcn", "The paper's graph network over channels and bands"),
     ("linear", "head.linear:Linear", "One linear layer"),
     ("ridge", "head.ridge:Ridge", "A linear layer that starts as cross-validated ridge regressions"),
+    ("kernel", "head.kernel:Kernel", "Gaussian-kernel regression on landmarks, solved without epochs"),
 ]

@@ -58,7 +58,7 @@ class Ridge(Head):
 
     def fit_statistics(self, batches: TrainingBatches) -> None:
         """Solve the layer. A fitted one keeps its standardisation, and its weight joins the new stack."""
-        features, targets, groups = _collect_windows(batches, self.linear.in_features)
+        features, targets, groups = collect_windows(batches, self.linear.in_features)
         branches, initial_weight = self._index_branches(), None
         if self.is_fitted.all():
             initial_weight = (self.gain[:, None] * self.linear.weight).T.cpu().float()
@@ -109,7 +109,7 @@ def _estimate_variances(features: Tensor, branches: Tensor) -> Tensor:
     return (variances + (branches.bincount(variances) / varying_counts)[branches]) / 2
 
 
-def _collect_windows(batches: TrainingBatches, feature_count: int) -> tuple[Tensor, Tensor, Tensor | None]:
+def collect_windows(batches: TrainingBatches, feature_count: int) -> tuple[Tensor, Tensor, Tensor | None]:
     """Return the float32 features, targets and groups on the CPU, of as many windows as the limits allow.
 
     Beyond them it keeps a random sample, from which the largest classes are thinned first.

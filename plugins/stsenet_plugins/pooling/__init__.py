@@ -8,4 +8,5 @@ COMPONENTS = [
     ("log-covariance", "pooling.covariance:LogCovariance", "Covariances between channels, in tangent space"),
     ("spectrum", "pooling.spectrum:Spectrum", "Each channel's log power spectrum"),
     ("segments", "pooling.segments:Segments", "Each channel's time course, as the means of equal segments"),
+    ("descriptors", "pooling.descriptors:Descriptors", "Each channel's band powers, line length and rhythm"),
 ]

@@ -1,0 +1,93 @@
+"""A Gaussian-kernel head whose cost is bounded by a fixed number of landmarks (Williams and Seeger 2001)."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from stsenet.stages import Count, Head, Spec, TrainingBatches
+from stsenet_plugins.head.ridge import MIN_VARIANCE, collect_windows
+from stsenet_plugins.head.stacking import solve_ridge
+
+NEIGHBOR_COUNT = 8
+MIN_EIGENVALUE = 1e-4
+Positive = Annotated[float, Field(ge=1e-4, le=1e6)]
+
+
+class Kernel(Head):
+    """Logistic or ridge regression with a Gaussian kernel, solved on the training windows without epochs.
+
+    The features are standardised, and the classes have equal weight. Each of the `landmarks` is the mean of
+    eight neighbouring windows' features. The kernel is `exp(-gamma * mean squared difference)`, and `penalty`
+    weighs the function's squared norm against the sum of the windows' losses.
+    """
+
+    mean: Tensor
+    scale: Tensor
+    landmarks: Tensor
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(
+        self, spec: Spec, *, landmarks: Count = 256, gamma: Positive = 0.5, penalty: Positive = 0.1
+    ) -> None:
+        super().__init__(spec)
+        self.gamma, self.penalty = gamma, penalty
+        feature_count = len(spec.bands) * spec.n_features * spec.n_chans
+        self.register_buffer("mean", torch.zeros(feature_count))
+        self.register_buffer("scale", torch.ones(feature_count))
+        self.register_buffer("landmarks", torch.randn(landmarks, feature_count))
+        self.register_buffer("weight", torch.randn(landmarks, spec.n_outputs) / landmarks**0.5)
+        self.register_buffer("bias", torch.zeros(spec.n_outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        distances = _compute_distances((x.flatten(1) - self.mean) / self.scale, self.landmarks)
+        return (-self.gamma * distances).exp() @ self.weight + self.bias
+
+    def fit_statistics(self, batches: TrainingBatches) -> None:
+        """Choose the landmarks, and solve for their weights."""
+        features, targets, _ = collect_windows(batches, max(self.landmarks.shape))
+        is_regression = targets.is_floating_point()
+        shares = torch.ones(len(targets)) if is_regression else 1 / targets.bincount()[targets]
+        shares = shares / shares.sum()
+        mean = shares @ features
+        scale = (shares @ (features - mean).square() + MIN_VARIANCE).sqrt()
+        features = (features - mean) / scale
+
+        count = len(self.landmarks)
+        seeds = torch.multinomial(shares, count, replacement=count > len(shares))
+        distances = _compute_distances(features[seeds], features)
+        neighbors = distances.topk(min(NEIGHBOR_COUNT, max(1, len(features) // 4)), largest=False).indices
+        landmarks = features[neighbors].mean(1)
+        gram = (-self.gamma * _compute_distances(landmarks.double(), landmarks.double())).exp()
+        eigenvalues, eigenvectors = torch.linalg.eigh(gram)
+        whitening = (eigenvectors * eigenvalues.clamp_min(MIN_EIGENVALUE).rsqrt()).float()
+        design = (-self.gamma * _compute_distances(features, landmarks)).exp() @ whitening
+
+        if is_regression:
+            weight = solve_ridge(design - design.mean(0), targets[:, None].float(), self.penalty)
+            bias = targets.mean() - design.mean(0) @ weight
+        else:
+            weight, bias = self._solve_logistic(design, targets, shares * len(shares))
+        state = {"mean": mean, "scale": scale, "landmarks": landmarks, "weight": whitening @ weight}
+        self.load_state_dict(state | {"bias": bias})
+
+    def _solve_logistic(self, design: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the (landmarks, classes) weight and the bias. A class without windows gets a low logit."""
+        from sklearn.linear_model import LogisticRegression
+
+        weight, bias = torch.zeros(self.weight.shape), torch.full(self.bias.shape, -100.0)
+        bias[classes := targets.unique()] = 0
+        if len(classes) > 1:
+            model = LogisticRegression(C=1 / self.penalty, solver="newton-cg")
+            model.fit(design.double().numpy(), targets.numpy(), weights.double().numpy())
+            fitted = classes[-len(model.coef_) :]  # of two classes, the first keeps the logit 0
+            weight[:, fitted] = torch.as_tensor(model.coef_).float().T
+            bias[fitted] = torch.as_tensor(model.intercept_).float()
+        return weight, bias
+
+
+def _compute_distances(x: Tensor, y: Tensor) -> Tensor:
+    """Return the (len(x), len(y)) mean squared differences between rows."""
+    return (x.square().sum(1, keepdim=True) + y.square().sum(1) - 2 * x @ y.T) / x.shape[1]
