@@ -179,7 +179,7 @@ def test_alarms_continue_through_files_gaps_and_unscored_windows():
     assert rows.onset[rows.alarm == 1].tolist() == [2, 14, 26, 38, 8, 36]
     unscored = rows[rows.p_preictal.isna()]
     assert unscored.score.isna().all()
-    assert unscored.warning.tolist() == [1] * 6 + [0] * 4
+    assert unscored.warning.tolist() == [1] * 6 + [0] * 6  # the flat 20 s, and 4 s until the filter settles
 
     stream = stsenet.StreamingPredictor(model, sfreq=SFREQ)
     streamed = pd.concat([stream_rows(stream, EEG, gap_s=2), stream_rows(stream, second)], ignore_index=True)
