@@ -240,8 +240,15 @@ class Context(Stage):
     """The most seconds by which the onset of a window that is read precedes that of the output's window."""
     future_s: float = 0.0
     """The most seconds by which it follows, which is the delay of a stream."""
+    lead_in_s: float = 0.0
+    """For an earlier window, `future_s` counts from this time in the recording. A stream waits for it."""
     out_chans: int | None = None
     """The length of the output's last axis, if it is reduced to one that does not depend on the channels."""
+
+    @property
+    def reach_s(self) -> float:
+        """The most seconds between the onsets of a window and of another one that its output depends on."""
+        return max(self.past_s, self.lead_in_s + self.future_s)
 
     def forward(self, x: Tensor, onsets: np.ndarray, rows: np.ndarray) -> Tensor:
         """(windows, bands * n_features, 1, channels) -> (len(rows), bands * out_features, 1, out_chans)
@@ -260,6 +267,7 @@ class ContextList(Context):
         self.members = nn.ModuleList(members)
         self.past_s = sum(member.past_s for member in members)
         self.future_s = sum(member.future_s for member in members)
+        self.lead_in_s = max((member.lead_in_s for member in members), default=0.0)
 
     def forward(self, x: Tensor, onsets: np.ndarray, rows: np.ndarray) -> Tensor:
         requested = [rows]
@@ -274,7 +282,7 @@ class ContextList(Context):
 def find_context_rows(context: Any, onsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Return the ascending indices of the `onsets` that `context` may read for the windows at `rows`."""
     starts = onsets.searchsorted(onsets[rows] - context.past_s - ONSET_TOLERANCE_S)
-    stops = onsets.searchsorted(onsets[rows] + context.future_s + ONSET_TOLERANCE_S)
+    stops = onsets.searchsorted(onsets[rows].clip(context.lead_in_s) + context.future_s + ONSET_TOLERANCE_S)
     indices = np.arange(starts[0], stops[-1])
     return indices[starts.searchsorted(indices, "right") > stops.searchsorted(indices, "right")]
 

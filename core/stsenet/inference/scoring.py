@@ -25,7 +25,7 @@ class RecordingScorer:
         `windows` and the last two results are as in `score_valid_windows`.
         """
         model = self.model
-        if not isinstance(model, TrainedNetwork) or not model.context_reach_s:
+        if not isinstance(model, TrainedNetwork) or not model.context.reach_s:
             return onsets, *score_valid_windows(model.predict_outputs, model, windows)
         features, amplitudes = score_valid_windows(model.predict_features, model, windows)
         is_valid = ~np.isnan(features[:, 0, 0, 0])
@@ -33,6 +33,7 @@ class RecordingScorer:
         self._onsets = np.append(self._onsets, onsets[is_valid])
         self._pending_onsets = np.append(self._pending_onsets, onsets)
         last_onset = onsets[-1] - model.context.future_s
+        last_onset = last_onset if last_onset >= model.context.lead_in_s else -np.inf
         result = self.flush(last_onset)
         start = self._onsets.searchsorted(last_onset - model.context.past_s - ONSET_TOLERANCE_S)
         self._onsets, self._features = self._onsets[start:], self._features[start:]

@@ -94,7 +94,8 @@ class StreamingPredictor:
         Returns
         -------
         pandas.DataFrame
-            The rows of the windows that are now complete, including the context of the model's filters.
+            The rows of the windows that are now complete, including the later samples that the model's
+            filters and its `context` read.
 
         Raises
         ------
@@ -120,7 +121,8 @@ class StreamingPredictor:
             raise ValueError(f"gap_s must be 0 or more seconds, and is {gap_s}.")
         offset_s = self._offset_s
         self._offset_s += self._stream.sample_count / self._sfreq + gap_s
-        blocks = self._score_windows(*self._stream.flush(), offset_s), self._scorer.flush()
+        blocks = [self._score_windows(*self._stream.flush(), offset_s)]
+        blocks += [] if gap_s else [self._scorer.flush()]  # as in a file, a context may read beyond a gap
         onsets, outputs = map(np.concatenate, zip(*blocks, strict=True))
         return self._builder.build_rows(onsets, outputs)
 

@@ -71,14 +71,9 @@ class Network(nn.Module):
         if "context" not in self._modules:  # a pickle of an earlier release
             self.context = ContextList(self.head.spec, ())
 
-    @property
-    def context_reach_s(self) -> float:
-        """The most seconds between the onsets of a window and of another one that its output depends on."""
-        return max(self.context.past_s, self.context.future_s)
-
     def apply_context(self, features: Tensor) -> Tensor:
         """Map the features of unrelated windows to the head's input. Refuse a context that reads others."""
-        if self.context_reach_s:
+        if self.context.reach_s:
             raise ValueError(
                 f"{self.frontend.variant.name} has a context that reads the other windows of a recording, "
                 "so it cannot take separate windows. Use a study, `train`, `predict` or a stream, "

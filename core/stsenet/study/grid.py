@@ -64,7 +64,7 @@ class VariantConfig:
             return 0.0
         from stsenet.model.network import Network
 
-        return Network(self.variant, len(windowing.output_channels), windowing.sfreq).context_reach_s
+        return Network(self.variant, len(windowing.output_channels), windowing.sfreq).context.reach_s
 
     def serialize(self) -> str:
         """Return text that is equal for two configurations if they differ in their names alone."""

@@ -27,7 +27,7 @@ class ContextSubject(modules.ModuleSubject):
     def create_onsets(self, module: Any) -> np.ndarray:
         """Return the onsets of the windows of `create_inputs`."""
         steps = np.arange(WINDOW_COUNT) + 7 * (np.arange(WINDOW_COUNT) > WINDOW_COUNT // 2)
-        return steps * max(1.0, 4 * (module.past_s + module.future_s) / WINDOW_COUNT)
+        return steps * max(1.0, 4 * module.reach_s / WINDOW_COUNT)
 
     def run_forward(self, module: Any, inputs: list[Tensor]) -> list[Tensor]:
         return [module(inputs[0], self.create_onsets(module), np.arange(WINDOW_COUNT))]
@@ -47,7 +47,7 @@ def check_shapes(subject: ContextSubject) -> None:
 
 
 def check_causality(subject: ContextSubject) -> None:
-    """No output depends on a window that starts more than `future_s` later."""
+    """No output depends on a window that starts later than `future_s` and `lead_in_s` allow."""
     module = subject.simulate_training(subject.create_module())
     [x], onsets = subject.create_inputs(module), subject.create_onsets(module)
     [expected] = subject.run_forward(module, [x])

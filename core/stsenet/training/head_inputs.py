@@ -40,7 +40,7 @@ def iterate_head_inputs(
         return (model.compute_features(torch.from_numpy(dataset.read_windows(batch))) for batch in batches)
 
     context = ContextList(model.context.spec, list(model.context.members)[:member_count])
-    if not (context.past_s or context.future_s):
+    if not context.reach_s:
         for features in iterate_features(indices):
             yield context(features, np.arange(len(features), dtype=float), np.arange(len(features)))
         return

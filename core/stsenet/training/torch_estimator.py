@@ -60,7 +60,7 @@ class TorchPredictor(Predictor):
         outputs = [np.empty((0, len(model.objective.output_names)))]
         with FitScope(self.seed, self.device), use_eval_mode(model):
             shared = shared if has_feature_store(dataset) else None
-            if isinstance(model, TrainedNetwork) and (shared or model.context_reach_s) and len(indices):
+            if isinstance(model, TrainedNetwork) and (shared or model.context.reach_s) and len(indices):
                 inputs = iterate_head_inputs(model, shared, dataset, indices, get_block_size(dataset))
                 outputs += map(model.predict_from_head_inputs, inputs)
             else:
@@ -171,9 +171,9 @@ class TorchEstimator(VariantEstimator):
                 model.spatial.copy_(torch.from_numpy(round_scales(model.spatial.numpy())))
         if isinstance(model, TrainedNetwork):
             model.frontend.require_length(n_times)
-            if model.context_reach_s and count_parameters(model.frontend):
+            if model.context.reach_s and count_parameters(model.frontend):
                 raise ValueError(FIXED_FRONTEND_MESSAGE.format(self.name))
-            if model.context_reach_s and "onset" not in dataset.metadata:
+            if model.context.reach_s and "onset" not in dataset.metadata:
                 model.apply_context(torch.empty(0))
             if count_parameters(model.context):
                 raise ValueError(f"The context of {self.name} has parameters. Fit buffers in fit_statistics.")
@@ -210,7 +210,7 @@ class TorchEstimator(VariantEstimator):
 
         examples = torch.from_numpy(dataset.read_windows(indices[: min(2, batch_size)])).to(model.spatial)
         if not can_cache_features(model, examples):
-            if model.context_reach_s:
+            if model.context.reach_s:
                 raise ValueError(FIXED_FRONTEND_MESSAGE.format(self.name))
             fit_module(model, source, within=model.context)
             fit_module(model, source, within=model.head)

@@ -11,26 +11,24 @@ from torch import Tensor
 from stsenet.stages import ONSET_TOLERANCE_S, Context, Spec, TrainingBatches
 
 BLOCK_S = 10.0
-QUIET_BLOCK_COUNT = 3
-"""The floor is the highest level among this many quietest blocks, so that a dropout does not set it."""
-PRIOR_BLOCK_COUNT = 6
-"""The prior takes part until a recording has this many blocks."""
-PRIOR_WEIGHT = 0.3
-MIN_VARIANCE = 1e-6
+FIRST_MINUTE_S = 60.0
+MIN_VARIANCE_SHARE = 0.01
+"""Of a feature's variance in training. It is added to the background's, which is 0 for one window a block."""
 
 
 class Background(Context):
-    """Each feature's difference from its channel's background, in units of its spread there. It is causal.
+    """Each feature's difference from its channel's background, in units of the background's spread.
 
     The background is the mean over the complete blocks of 10 s in the last `history_s`. It leaves out those
-    whose level exceeds that of the quietest 30 s by `margin`, so that a long event does not become the
-    background. The level is the log of the mean exponential of the features, which should be logarithms of
-    powers. In a recording's first minute, the mean of the training windows' largest class takes part too.
+    whose level exceeds the second lowest by `margin`, so that a long event does not become the background.
+    The features should be logarithms of powers: a level is the log of their mean power, each relative to the
+    training windows'. A recording's first minute takes its background from the first `lead_in_s`. All later
+    outputs are causal.
     """
 
     takes_any_channels = True
-    prior_mean: Tensor
-    prior_variance: Tensor
+    mean: Tensor
+    variance: Tensor
 
     def __init__(
         self,
@@ -38,60 +36,47 @@ class Background(Context):
         *,
         history_s: Annotated[float, Field(ge=60, le=7200)] = 900.0,
         margin: Annotated[float, Field(gt=0)] = 2.0,
+        lead_in_s: Annotated[float, Field(ge=0, le=3600)] = 180.0,
     ) -> None:
         super().__init__(spec)
-        self.block_count, self.margin = int(history_s // BLOCK_S), margin
-        self.past_s = (self.block_count + 1) * BLOCK_S
-        self.register_buffer("prior_mean", torch.zeros(len(spec.bands) * spec.n_features))
-        self.register_buffer("prior_variance", torch.ones(len(spec.bands) * spec.n_features))
+        self.history_s, self.margin, self.lead_in_s = history_s, margin, lead_in_s
+        self.past_s = history_s + BLOCK_S
+        self.register_buffer("mean", torch.zeros(len(spec.bands) * spec.n_features))
+        self.register_buffer("variance", torch.ones(len(spec.bands) * spec.n_features))
 
     def fit_statistics(self, batches: TrainingBatches) -> None:
-        """Fit the prior. Its variance is that between successive windows, and not between recordings."""
-        means, variances, targets = [], [], []
-        for x, batch_targets in batches:
-            means.append(x.mean((2, 3)))
-            variances.append(x.diff(dim=0, prepend=x[-1:]).square().mean((2, 3)) / 2)
-            targets.append(batch_targets * (not batch_targets.is_floating_point()))
-        is_usual = (classes := torch.cat(targets)) == classes.cpu().mode().values.item()
-        self.prior_mean.copy_(torch.cat(means)[is_usual].mean(0))
-        self.prior_variance.copy_(torch.cat(variances)[is_usual].mean(0))
+        """Measure each feature's mean and variance over all windows and channels."""
+        moments = torch.cat([torch.stack((x, x.square()), 1).mean((3, 4)) for x, _ in batches]).mean(0)
+        self.mean.copy_(moments[0])
+        self.variance.copy_((moments[1] - moments[0].square()).clamp_min(1e-6))
 
     def forward(self, x: Tensor, onsets: np.ndarray, rows: np.ndarray) -> Tensor:
-        x = x[:, :, 0].permute(2, 0, 1) - self.prior_mean  # (channels, windows, features)
-        window_blocks = (onsets + ONSET_TOLERANCE_S) // BLOCK_S
-        blocks, indices, sizes = np.unique(window_blocks, return_inverse=True, return_counts=True)
+        x = x[:, :, 0].permute(2, 0, 1) - self.mean  # (channels, windows, features)
+        window_starts = (onsets + ONSET_TOLERANCE_S) // BLOCK_S * BLOCK_S
+        starts, blocks, sizes = np.unique(window_starts, return_inverse=True, return_counts=True)
 
         def average_blocks(values: Tensor) -> Tensor:
-            sums = values.new_zeros(len(values), len(blocks), values.shape[2])
+            sums = values.new_zeros(len(values), len(starts), values.shape[2])
             return (
-                sums.index_add_(1, torch.as_tensor(indices, device=x.device), values)
+                sums.index_add_(1, torch.as_tensor(blocks, device=x.device), values)
                 / x.new_tensor(sizes)[:, None]
             )
 
         means = average_blocks(x)
-        variances = average_blocks((x - means[:, indices]).square())
-        current_blocks, row_blocks = np.unique(window_blocks[rows], return_inverse=True)
-        weights, prior_weights = self._weigh_blocks(means, current_blocks[:, None] - blocks)
-        variance = (weights @ variances + prior_weights * self.prior_variance).mean(0)
-        scores = (x[:, rows] - (weights @ means)[:, row_blocks]) * (variance + MIN_VARIANCE).rsqrt()[
-            row_blocks
-        ]
+        variances = average_blocks((x - means[:, blocks]).square())
+        requested_starts, backgrounds = np.unique(window_starts[rows], return_inverse=True)
+        weights = self._weigh_blocks(means, starts, requested_starts[:, None])
+        variance = (weights @ variances).mean(0) + MIN_VARIANCE_SHARE * self.variance
+        scales = variance.rsqrt() * weights[0].any(1, keepdim=True)  # 0 where there is no background yet
+        scores = (x[:, rows] - (weights @ means)[:, backgrounds]) * scales[backgrounds]
         return scores.asinh().permute(1, 2, 0)[:, :, None]
 
-    def _weigh_blocks(self, means: Tensor, ages: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Return the weights of the blocks and of the prior, as (channels, backgrounds, blocks or 1).
-
-        `ages` has the shape (backgrounds, blocks). A weight falls to 0 over the margin's second half.
-        """
-        is_past = (ages > 0) & (ages <= self.block_count)
-        has_prior = (is_past.sum(1, keepdims=True) < PRIOR_BLOCK_COUNT).repeat(QUIET_BLOCK_COUNT, 1)
-        levels = means.logsumexp(2) - math.log(means.shape[2])
-        levels = torch.cat((levels, levels.new_zeros(len(levels), QUIET_BLOCK_COUNT)), 1)[:, None]
-        levels = levels + means.new_tensor(np.where(np.hstack((is_past, has_prior)), 0, np.inf))
-        floor = levels.topk(QUIET_BLOCK_COUNT, largest=False).values[..., -1:]
-        weights, prior = (
-            (2 - 2 * (levels - floor) / self.margin).clamp(0, 1).split([ages.shape[1], QUIET_BLOCK_COUNT], 2)
-        )
-        prior = PRIOR_WEIGHT * prior.sum(2, keepdim=True)
-        total = weights.sum(2, keepdim=True) + prior
-        return weights / total, prior / total
+    def _weigh_blocks(self, means: Tensor, starts: np.ndarray, requested_starts: np.ndarray) -> Tensor:
+        """Return (channels, backgrounds, blocks) weights. They fall to 0 over the margin's second half."""
+        is_usable = (starts < requested_starts) & (starts >= requested_starts - self.history_s)
+        is_usable |= (requested_starts < FIRST_MINUTE_S) & (starts + BLOCK_S <= self.lead_in_s)
+        levels = means.logsumexp(2)[:, None] + means.new_tensor(np.where(is_usable, 0, math.inf))
+        lowest = levels.topk(min(2, len(starts)), largest=False).values
+        floor = lowest.nan_to_num(posinf=-1e30).amax(2, keepdim=True)
+        weights = (2 - 2 * (levels - floor) / self.margin).clamp(0, 1)
+        return weights / weights.sum(2, keepdim=True).clamp_min(1)
