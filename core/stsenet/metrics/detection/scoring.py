@@ -128,7 +128,9 @@ def compute_shift_p_value(stretches: Sequence[Stretch], events: Sequence[Sequenc
     distribution is exact: the convolution of each stretch's counts over all its rotations.
     """
     counts = [
-        sum(stretch.match_events(found, np.arange(stretch.end - stretch.start))[0].sum(0) for found in seeds)
+        np.vstack(
+            [stretch.match_events(found, np.arange(stretch.end - stretch.start))[0] for found in seeds]
+        ).sum(0)
         for stretch, seeds in zip(stretches, events, strict=True)
         if len(stretch.seizures)
     ]

@@ -10,6 +10,7 @@ from stsenet.metrics.detection.runs import Trace, gather_events, list_tested_str
 from stsenet.metrics.detection.scoring import (
     COUNT_NAMES,
     SCORE_NAMES,
+    TOLERANCE_BEFORE_S,
     Stretch,
     compute_shift_p_value,
     score_subjects,
@@ -28,7 +29,7 @@ F1 = Score("f1", "F1", format_spec=".2f")
 SENSITIVITY = Score("sensitivity", "sensitivity", format_spec=".2f")
 PRECISION = Score("precision", "precision", format_spec=".2f")
 FALSE_ALARMS = Score("false_alarms_per_day", "false alarms/day", 0, np.inf, False, format_spec=".1f")
-LATENCY = Score("latency_s", "latency (s)", -np.inf, np.inf, False, format_spec=".0f")
+LATENCY = Score("latency_s", "latency (s)", -TOLERANCE_BEFORE_S, np.inf, False, format_spec=".0f")
 SCORES = (F1, SENSITIVITY, PRECISION, FALSE_ALARMS, LATENCY, AUC)
 SUMMARY_NAMES = [*(name for score in SCORES for name in score.column_names), *COUNT_NAMES, "p_chance"]
 RESULT_NAMES = [*SCORE_NAMES, "smoothing_s", "threshold", "min_duration_s"]

@@ -119,10 +119,9 @@ def _plot_curves(evaluation: Evaluation) -> Plot:
     (figure, ax), curves = create_figure(3.4), evaluation.tables[CURVE_TABLE]
     rows = evaluation.overall.query("failed_runs == 0")
     for index, row in enumerate(rows[:MAX_SERIES].itertuples()):
-        curve, color = (
-            curves[curves.variant == row.variant],
-            "0.5" if row.variant == CHANCE else f"C{index % 10}",
-        )
+        color = "0.5" if row.variant == CHANCE else f"C{index % 10}"
+        curve = curves[curves.variant == row.variant]
+        curve = curve[curve.false_alarms_per_day[::-1].cummax()[::-1] == curve.false_alarms_per_day]
         style = {"color": color, "zorder": 20 - index, "clip_on": False}
         ax.plot(curve.false_alarms_per_day, curve.sensitivity, lw=1.2, **style)
         ax.plot(row.false_alarms_per_day, row.sensitivity, "o", label=" " + wrap_label(row.variant), **style)
@@ -133,7 +132,7 @@ def _plot_curves(evaluation: Evaluation) -> Plot:
     caption = (
         "Dots are the reported scores, at the thresholds that each fold chose without its test data. Lines "
         "apply each threshold to all folds of the first seed, so a point picked from a line is optimistic. "
-        "At low thresholds false alarms merge, and their number falls again."
+        "Thresholds at which false alarms merge, so that their number falls again, are left out."
     )
     return Plot("thresholds", caption, figure)
 

@@ -57,7 +57,8 @@ class DetectionPostprocessor(Postprocessor):
             return learn(indices, table.target.to_numpy()[indices])
 
         rules = [
-            DetectionRule(*item, windowing.window_s, windowing.step_s) for item in product(*self.candidates)
+            DetectionRule(*item)
+            for item in product(*self.candidates, [windowing.window_s], [windowing.step_s])
         ]
         shape = tuple(map(len, self.candidates))
         criterion, seizure_count = np.zeros(len(rules)), 1
@@ -103,7 +104,7 @@ def assign_validation_folds(rows: pd.DataFrame) -> list[np.ndarray]:
     for column in ("subject", "recording"):
         groups = pd.factorize(rows[column])[0]
         seizure_counts = np.bincount(groups, rows.target)
-        fold_count = min(VALIDATION_FOLD_COUNT, np.count_nonzero(seizure_counts))
+        fold_count = min(VALIDATION_FOLD_COUNT, int(np.count_nonzero(seizure_counts)))
         folds = np.argsort(-seizure_counts, kind="stable").argsort()[groups] % max(fold_count, 1)
         masks = [folds == fold for fold in range(fold_count)]
         if masks and all(rows.target[~mask].nunique() == 2 for mask in masks):

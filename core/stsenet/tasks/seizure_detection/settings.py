@@ -9,7 +9,8 @@ from stsenet.registry.schema import STRICT
 from stsenet.tasks.seizure_prediction.settings import SeizureDataSettings, SeizureTrainingSettings
 from stsenet.tasks.settings import TaskSettings
 
-Seconds, Probability = Annotated[float, Field(ge=0, le=300)], Annotated[float, Field(gt=0, lt=1)]
+Seconds = Annotated[float, Field(ge=0, le=300)]
+Probability = Annotated[float, Field(gt=0, lt=1)]
 SORTED = AfterValidator(lambda values: sorted(set(values)))
 AS_LIST = BeforeValidator(lambda value: [value] if np.isscalar(value) else value)
 
