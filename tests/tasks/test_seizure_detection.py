@@ -15,6 +15,7 @@ from stsenet.data.simulate import simulate_background, write_edf
 from stsenet.interfaces.metric import Metric
 from stsenet.seizures.simulate_detection import CHANNELS, SFREQ, simulate_patients
 from stsenet.study.config import load_study
+from stsenet.study.demo import write_demo
 from stsenet.study.planner import plan_study, read_datasets
 from stsenet.tasks.seizure_detection.postprocessor import choose_grid_point
 from stsenet.training.references import FunctionPredictor
@@ -139,10 +140,16 @@ def test_a_study_that_cannot_work_is_refused(patients, keys, data, message):
         plan_study(load_study(create_study(patients, **keys) | {"data": {"path": str(patients), **data}}))
 
 
+def test_the_demo_is_a_valid_study_of_six_patients(tmp_path):
+    facts = stsenet.inspect(write_demo(tmp_path, "seizure-detection"))
+    assert [row["seizures"] for row in facts["subjects"]] == [2] * 6 and facts["problems"] == []
+
+
 @pytest.fixture(scope="module")
 def model(patients, tmp_path_factory):
     directory = tmp_path_factory.mktemp("model")
-    stsenet.train(create_study(patients), directory, progress=False)
+    study = {"task": "seizure-detection", "data": {"path": str(patients)}}
+    assert stsenet.train(study, directory, progress=False).variant.name == "detector"
     return directory
 
 
