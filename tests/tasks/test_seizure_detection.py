@@ -167,6 +167,14 @@ def test_a_night_gives_szcore_events_and_a_picture(model, patients, tmp_path, ru
     run_cli("predict", model, night, expected_error="at least one of")
 
 
+def test_a_file_with_fewer_channels_is_drawn(model, patients, tmp_path):
+    edf = edfio.read_edf(patients / "patient-1/night-2.edf")
+    edf.drop_signals(CHANNELS[-1:])
+    edf.write(tmp_path / "night.edf")
+    assert len(stsenet.predict(model, tmp_path / "night.edf", plot=tmp_path / "a.svg").attrs["events"]) == 1
+    assert [name in (tmp_path / "a.svg").read_text() for name in CHANNELS[-2:]] == [True, False]
+
+
 def test_several_recordings_give_a_directory_that_mirrors_their_paths(model, tmp_path):
     paths = [tmp_path / "a/night.edf", tmp_path / "b/sub-1_eeg.edf"]
     for day, path in enumerate(paths, 1):

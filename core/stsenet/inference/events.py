@@ -92,11 +92,7 @@ def write_plot(
     excerpts = []
     for index in sorted(np.argsort([-event[2] for event, _, _ in events], kind="stable")[:MAX_EXCERPTS]):
         (onset, *_), offset, recording = events[index]
-        start, end = get_excerpt_span(onset)
-        blocks = windowing.read(recording, [(start, min(end + rule.window_s, recording.duration))])
-        onsets, windows = map(np.concatenate, zip(*blocks, strict=True))
-        signal = join_windows(onsets, windows, windowing.sfreq, start)
-        excerpts.append(Excerpt(offset + onset, onset - start, signal, windowing.output_channels))
+        excerpts.append(_read_excerpt(recording, windowing, onset)._replace(onset=offset + onset))
     name = Path(recordings[0].name).name if len(recordings) == 1 else f"{len(recordings)} recordings"
     night = Night(
         f"{name}: {format_count(len(events), 'detection')}"
@@ -109,3 +105,14 @@ def write_plot(
     )
     with rc_context(STYLE), write_atomically(path) as temporary_path:
         plot_night(night, excerpts).savefig(temporary_path, dpi=130)
+
+
+def _read_excerpt(recording: Recording, windowing: Windowing, onset: float) -> Excerpt:
+    """Read those of the model's channels that the recording gives, without preprocessing."""
+    (start, end), window_s = get_excerpt_span(onset), windowing.window_s
+    channels = tuple(filter(recording.get_channel, windowing.channels))
+    unfiltered = Windowing(channels, windowing.sfreq, window_s, window_s / 2)
+    blocks = [(np.empty(0), np.empty((0, len(channels), windowing.n_times)))]
+    blocks += unfiltered.read(recording, [(start, min(end + window_s, recording.duration))])
+    onsets, windows = map(np.concatenate, zip(*blocks, strict=True))
+    return Excerpt(onset, onset - start, join_windows(onsets, windows, windowing.sfreq, start), channels)
