@@ -48,10 +48,18 @@ def test_blocks_of_time_confound_folds_within_a_subject_alone(targets, expected)
     assert not relate_folds(table, CrossSubject().split(table, 2))["is_confounded_with_time"]
 
 
-def test_files_on_one_clock_form_one_block():
+@pytest.mark.parametrize("has_clock", [True, False])
+def test_consecutive_files_form_one_block(has_clock):
     table = create_table(np.repeat([0, 1], 50), 1)
-    table["recording"] = table.onset // 10
+    table = table.assign(recording=table.onset // 5, onset=table.onset % 5)
+    table["time"] = table.time if has_clock else np.nan
     assert relate_folds(table, WithinSubject().split(table, 5))["is_confounded_with_time"]
+
+
+def test_a_number_that_grows_with_time_is_confounded():
+    for targets, expected in [(np.arange(100.0), True), (np.random.default_rng(0).random(100), False)]:
+        table = create_table(targets).assign(stratum=0)
+        assert relate_folds(table, WithinSubject().split(table, 5))["is_confounded_with_time"] == expected
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Studies of noise in which only a fault or the set-up tells the classes apart. All data are simulated."""
 
+import json
+
 import mne
 import numpy as np
 import pandas as pd
@@ -208,10 +210,46 @@ def test_a_model_of_events_predicts_at_those_events(tmp_path, run_cli):
     with pytest.raises(ValueError, match="step_s"):
         stsenet.StreamingPredictor(tmp_path / "model")
 
+    raw = mne.io.read_raw_edf(paths[2], verbose="error")
+    events = mne.events_from_annotations(raw, {"T1": 1, "T2": 2}, verbose="error")[0]
+    suitable, early = (
+        mne.Epochs(raw, events, None, tmin_s, tmin_s + 2, None, verbose="error") for tmin_s in (0.5, -1)
+    )
+    assert len(stsenet.predict(tmp_path / "model", suitable)) == 4
+    with pytest.raises(ValueError, match=r"from 0\.5 s after an event.* start at -1 s"):
+        stsenet.predict(tmp_path / "model", early)
+
+
+@pytest.mark.parametrize(("spacing_s", "expected"), [(3, [1, 4, 7, 10]), (2, list(range(0, 20, 2)))])
+def test_annotated_trials_place_the_windows_and_stages_do_not(tmp_path, spacing_s, expected):
+    spans = [(1 + spacing_s * index, 2, "ab"[index % 2]) for index in range(4)]
+    path = write_edf(tmp_path / "0.edf", annotations=spans)
+    pd.DataFrame({"path": [path], "subject": [1]}).to_csv(tmp_path / "table.csv", index=False)
+    data = {"path": str(tmp_path / "table.csv"), "window_s": 2}
+    model = stsenet.train({"data": data, "variants": [create_tiny_variant()], "train": {"epochs": 1}})
+    assert stsenet.predict(model, path).onset.tolist() == expected
+
+
+@pytest.mark.parametrize("value", ["testing", "eval"])
+def test_a_split_that_may_mean_test_is_refused(create_study, tmp_path, value):
+    study = create_study()
+    rows = pd.read_csv(tmp_path / "table.csv").assign(split=["train"] * 4 + [value] * 2)
+    rows.to_csv(tmp_path / "table.csv", index=False)
+    assert_refused_everywhere(study, f"s2a.edf is '{value}'. Write train or test")
+
+
+def test_inspect_shows_a_filter_that_the_epochs_are_too_short_for(create_study, tmp_path):
+    steps = [{"use": "bandstop", "low_hz": 8, "high_hz": 13, "transition_hz": 0.2}]
+    study = create_study(write_epochs, write_first=write_epochs, preprocess=steps)
+    with pytest.raises(ValueError, match="epoch") as error:
+        stsenet.ablate(study, progress=False)
+    (tmp_path / "study.yaml").write_text(json.dumps(study))
+    assert stsenet.inspect(tmp_path / "study.yaml")["problems"] == [str(error.value)]
+
 
 def test_training_reports_the_rows_that_it_leaves_out(create_study, tmp_path, capsys):
     study = create_study()
-    rows = pd.read_csv(tmp_path / "table.csv").assign(split=["train"] * 5 + ["test"])
+    rows = pd.read_csv(tmp_path / "table.csv").assign(split=["Train"] * 5 + ["TEST"])
     rows.loc[0, "label"] = "n/a"
     rows.to_csv(tmp_path / "table.csv", index=False)
     stsenet.train(study)

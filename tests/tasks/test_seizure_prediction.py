@@ -129,6 +129,13 @@ def test_a_model_of_other_patients_predicts_a_change_that_they_share(study, tmp_
     assert "across subjects" in (tmp_path / "results/report.html").read_text(encoding="utf-8")
     assert stsenet.train(study, progress=False).postprocessor["alarm"]["preictal_min"] == 30
 
+    (tmp_path / "a").rename(tmp_path / "chb01")
+    (tmp_path / "b").rename(tmp_path / "chb21")
+    study["data"]["patients"] = ["chb01", "chb21", "c"]
+    [(plan, folds, _)] = plan_study(load_study(study)).datasets
+    trained = {frozenset(plan.metadata.subject[fold.train]) for fold in folds}
+    assert trained == {frozenset(["c"]), frozenset(["chb01", "chb21"])}, "they are one person"
+
 
 def test_a_patient_with_a_missing_file_is_left_out_alone(study, tmp_path):
     for name in ("chb90", "chb91"):

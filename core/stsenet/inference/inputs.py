@@ -69,6 +69,14 @@ def _place_windows(listing: Listing, windowing: Windowing, log: ExclusionLog) ->
     is_cut = recording.contents.epoch_tmin_s is not None and (
         recording.get_end_time(recording.segments[0]) <= windowing.window_s + 1.5 / recording.sfreq
     )
+    tmin_s = recording.contents.epoch_tmin_s or 0
+    is_timed = tmin_s or not recording.contents.positional  # a bare array states no start
+    if windowing.events and is_cut and is_timed and abs(tmin_s - windowing.tmin_s) > 1.5 / recording.sfreq:
+        raise ValueError(
+            f"The model was trained on windows from {windowing.tmin_s:g} s after an event, and the epochs of "
+            f"{recording.name} start at {tmin_s:g} s. Cut them as in training or, to use them as they are, "
+            "give `step_s` (--step-s)."
+        )
     if not windowing.events or is_cut:
         return [Entry(listing)]
     rule = EventRule(dict.fromkeys(windowing.events, ""), windowing.tmin_s, windowing.window_s, None)

@@ -7,6 +7,8 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
+TRAINING_SPLITS = ("train", "training", "val", "valid", "validation", "dev")
+
 
 class Fold(NamedTuple):
     """One division of the windows.
@@ -63,6 +65,16 @@ class Splitter:
             The study's `folds`, or else the result of `get_default_fold_count`.
         """
         raise NotImplementedError
+
+
+def find_test_rows(table: "pd.DataFrame") -> np.ndarray:
+    """Return a mask of the rows whose ``split`` is test. Refuse a value that might mean either."""
+    values = table.split.str.casefold()
+    if len(unknown := table[~values.isin(["", "test", *TRAINING_SPLITS])]):
+        raise ValueError(
+            f"The split of {unknown.path.iloc[0]} is {unknown.split.iloc[0]!r}. Write train or test."
+        )
+    return np.asarray(values == "test")
 
 
 def assign_blocks(strata: np.ndarray, block_count: int) -> np.ndarray:

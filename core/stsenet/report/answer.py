@@ -19,7 +19,7 @@ REFERENCE_VERBS = {WORSE: "beats", BETTER: "loses to", UNCLEAR: "does not clearl
 TIME_CONFOUND = (
     "Within a subject each class is one block of time, and the folds train and test on the same block, so "
     "drift alone would give such a score. Alternate the classes in time, or write `split: cross-subject` or "
-    "`split: cross-session`."
+    "`split: cross-session`. Files without a start time count as recorded in the order of their names."
 )
 GRID_METHOD = (
     "The score of a grid's best point was corrected for its selection by a bootstrap, which chose the best "

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from stsenet.data.labels.seizures.chbmit import identify_person
 from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.interfaces.splitter import Fold, Splitter
 from stsenet.seizures.labels import Labels
@@ -69,7 +70,7 @@ class PooledSplitter(SeizureSplitter):
 
     def split(self, table: pd.DataFrame, fold_count: int | None) -> list[Fold]:
         labels, folds = self.labels, []
-        for train, test, _ in self.splitter.split(table, fold_count):
+        for train, test, _ in self.splitter.split(merge_cases(table), fold_count):
             for _, windows in pd.Series(np.sort(test)).groupby(labels.subjects[np.sort(test)]):
                 leads = labels.find_leads(windows.to_numpy())
                 shares = np.array_split(np.intersect1d(labels.interictal, windows), len(leads) or 1)
@@ -82,6 +83,11 @@ SPLITTERS: dict[str, type[SeizureSplitter]] = {
     "leave-one-seizure-out": LeaveOneSeizureOutSplitter,
     "chronological": ChronologicalSplitter,
 }
+
+
+def merge_cases(table: pd.DataFrame) -> pd.DataFrame:
+    """Give the patients who are one person one subject, so that a splitter holds them out together."""
+    return table.assign(subject=table.subject.map(identify_person))
 
 
 def check_data(labels: Labels, seizure_count: int) -> None:

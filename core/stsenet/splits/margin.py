@@ -26,7 +26,7 @@ def remove_neighbours(metadata: pd.DataFrame, fold: Fold, distance_s: float) -> 
     distance_s : float
         The least time between the onsets of a training window and a test window, in seconds.
     """
-    rows = np.union1d(fold.train, fold.test)
+    rows = np.flatnonzero(metadata.recording.isin(metadata.recording.iloc[fold.test]))
     ordered = (
         metadata[["recording", "onset"]]
         .iloc[rows]

@@ -33,14 +33,17 @@ def _measure_shared_blocks(table: pd.DataFrame, folds: Sequence[Fold]) -> float:
     """Return the share of held-out windows whose block also holds training windows, as a mean over classes.
 
     A block is a stretch of a session with one target. Drift tells a block from the others, so a model that
-    trained on a block recognises the rest of it. Files that are on no common clock are separate blocks. A
-    subject with one target has no other block to be told from, but is then recognised as a whole.
+    trained on a block recognises the rest of it. Files on no common clock follow each other by name.
+    A subject with one target has no other block to be told from, but is then recognised as a whole.
+    A continuous target counts as two classes: above the subject's median, and not.
     """
-    has_clock = table.time.notna()
+    has_clock, targets = table.time.notna(), table.target
+    if targets.dtype.kind == "f":
+        targets = targets > targets.groupby(table.subject).transform("median")
     keys = table[["subject", "session"]].assign(
-        file=table.recording.mask(has_clock, -1), time=table.time.fillna(table.onset), target=table.target
+        file=table.recording.mask(has_clock, -1), time=table.time.fillna(table.onset), target=targets
     )
-    keys = keys.sort_values(["subject", "session", "file", "time"]).drop(columns="time")
+    keys = keys.sort_values(["subject", "session", "file", "time"]).drop(columns=["file", "time"])
     blocks = (keys != keys.shift()).any(axis=1).cumsum().sort_index().to_numpy()
     is_shared = np.concatenate([np.isin(blocks[fold.test], blocks[fold.train]) for fold in folds])
     strata = table.stratum.to_numpy()[np.concatenate([fold.test for fold in folds])]

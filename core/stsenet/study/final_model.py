@@ -13,7 +13,7 @@ from stsenet.data.signals.channels import normalize_channel_name
 from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.files import PathLike, check_output_path
-from stsenet.interfaces.splitter import Fold
+from stsenet.interfaces.splitter import Fold, find_test_rows
 from stsenet.model.saving import DESCRIPTION, open_model, save
 from stsenet.model.trained import TrainedModel
 from stsenet.progress import show_log, show_progress
@@ -87,7 +87,7 @@ def train(
         )
 
         plan, windowings = plan_windows(config, cohort, [windowing])
-        is_test = (plan.metadata.split == "test").to_numpy()
+        is_test = find_test_rows(plan.metadata)
         for path in plan.metadata.path[is_test].unique():
             cohort.log.add(Path(path).name, "its split is test")
         log_exclusions(cohort.log.list_exclusions())

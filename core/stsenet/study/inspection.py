@@ -57,6 +57,7 @@ def _inspect_study(path: Path, overrides: dict[str, Any]) -> dict[str, Any]:
             outcome.table = plan.metadata
             dataset = planner.split_dataset(config, plan, windowings)
             planner.check_estimators(estimators, [dataset])
+            planner.read_datasets([dataset], None, progress=False)
             outcome.fold_count = len(dataset.folds)
         except ValueError as error:
             outcome.problem = str(error)

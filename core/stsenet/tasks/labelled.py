@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,10 +15,11 @@ from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.ingestion import BAD_SIGNAL, Cohort, Labeler, Outcome, find_offsets
 from stsenet.data.labels.entries import read_entries
 from stsenet.data.labels.events import fold_text
-from stsenet.data.listing import ExclusionLog
+from stsenet.data.listing import TIME_TOLERANCE_S, Entry, ExclusionLog
 from stsenet.data.overview import describe_outcome
 from stsenet.data.signals.recording import Recording
 from stsenet.data.windows.plan import DatasetPlan
+from stsenet.data.windows.windowing import Windowing
 from stsenet.objectives import Objective
 from stsenet.registry.discovery import BUILT_IN
 from stsenet.registry.parts import resolve_part
@@ -75,6 +76,8 @@ class SpanLabeler(Labeler):
         )
         if all(entry.is_event for entry in entries):
             windowing = replace(windowing, events=tuple(map(fold_text, data.events)), tmin_s=data.tmin_s)
+        elif not (data.events or self.objective.is_numeric) and _are_trials(entries, windowing):
+            windowing = replace(windowing, events=tuple(sorted({fold_text(e.label) for e in entries})))
         # The order of the table's rows must not change a result.
         entries.sort(
             key=lambda e: (natsort_key((e.listing.subject, e.listing.session, e.recording.name)), e.bounds)
@@ -106,6 +109,17 @@ class SpanLabeler(Labeler):
 
     def describe(self, outcomes: Sequence[Outcome], log: ExclusionLog) -> dict[str, Any]:
         return describe_outcome(*outcomes)
+
+
+def _are_trials(entries: Sequence[Entry], windowing: Windowing) -> bool:
+    """Return whether each entry is an annotation that gives one window, off the grid of sliding windows."""
+    if any(entry.listing.label or entry.recording.contents.epoch_tmin_s is not None for entry in entries):
+        return False
+    starts, ends = np.transpose([entry.bounds for entry in entries])
+    is_same_recording = [first.recording is second.recording for first, second in pairwise(entries)]
+    steps = np.diff(starts)[is_same_recording] / windowing.step_s
+    is_off_grid = abs(steps - steps.round()) * windowing.step_s > TIME_TOLERANCE_S
+    return bool(is_off_grid.any() and (ends - starts < windowing.window_s + windowing.step_s).all())
 
 
 def choose_splitter(settings: Any, plan: DatasetPlan, reach_s: float) -> SplitChoice:

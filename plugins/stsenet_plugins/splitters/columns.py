@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from natsort import natsorted
 
-from stsenet.interfaces.splitter import Fold, Splitter
+from stsenet.interfaces.splitter import Fold, Splitter, find_test_rows
 
 
 class CrossSession(Splitter):
@@ -48,6 +48,8 @@ class Predefined(Splitter):
         values = table[columns[0]]
         if len(unassigned := table.path[values == ""]):
             raise ValueError(f"The {columns[0]} of {unassigned.iloc[0]} is empty. Fill it in on every row.")
+        if columns == ["split"]:
+            values = pd.Series(np.where(find_test_rows(table), "test", "train"))
         if values.nunique() < 2:
             raise ValueError(
                 f"The {columns[0]} of every window is {values.iloc[0]!r}, which leaves nothing to train on "

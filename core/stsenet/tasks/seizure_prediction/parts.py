@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from stsenet.objectives import Classes, Objective
 from stsenet.seizures.alarms import AlarmRule
 from stsenet.seizures.controls import estimate_control_hours
 from stsenet.seizures.fitting import fit_seizure_fold
-from stsenet.seizures.folds import SPLITTERS, PooledSplitter, check_data
+from stsenet.seizures.folds import SPLITTERS, PooledSplitter, check_data, merge_cases
 from stsenet.seizures.interval import Scorer
 from stsenet.seizures.overview import describe_patient
 from stsenet.seizures.scoring import FoldPredictions, predict_seizure_fold
@@ -73,7 +73,8 @@ def choose_splitter(settings: SeizureSettings, plan: DatasetPlan, reach_s: float
     labels = create_labels(plan.metadata, plan.attributes, protocol)
     if settings.has_models_per_patient:
         return SPLITTERS[protocol.folds](labels), None, {}
-    splitter, fold_count, filled_keys = choose_plugin_splitter(settings, plan, reach_s)
+    people = replace(plan, metadata=merge_cases(plan.metadata))
+    splitter, fold_count, filled_keys = choose_plugin_splitter(settings, people, reach_s)
     return PooledSplitter(labels, splitter), fold_count, filled_keys
 
 

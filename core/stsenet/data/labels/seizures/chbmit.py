@@ -68,3 +68,8 @@ def read_summary(path: Path) -> dict[str, list[Seizure]]:
             f"{path} has no 'File Name:' entry before its seizures, or none at all. Download it again."
         )
     return seizures
+
+
+def identify_person(patient: str) -> str:
+    """CHB-MIT recorded its first patient again as chb21, with unrelated surrogate dates."""
+    return re.sub(r"^(sub-)?chb21$", r"\1chb01", patient)

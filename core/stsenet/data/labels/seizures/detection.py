@@ -1,6 +1,5 @@
 """The recordings of a seizure detection study, with all patients in one cohort."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from natsort import natsorted
 from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.checks.overlaps import check_overlaps
 from stsenet.data.ingestion import Cohort
+from stsenet.data.labels.seizures.chbmit import identify_person
 from stsenet.data.labels.seizures.patient_files import exclude_file
 from stsenet.data.labels.seizures.patients import read_patients
 from stsenet.data.labels.seizures.timeline import (
@@ -58,8 +58,7 @@ def read_detection_cohort(
     recordings = [scan.recording for name in scans for scan in scans[name]]
     montage = choose_detection_montage(recordings, channels or None)
     check_montage(path, recordings, montage)
-    # CHB-MIT recorded its first patient again as chb21, with unrelated surrogate dates.
-    subjects = {name: re.sub(r"^(sub-)?chb21$", r"\1chb01", name) for name in scans}
+    subjects = {name: identify_person(name) for name in scans}
     offsets: dict[Recording, float] = {}
     entries, used = [], {}
     for name in natsorted(scans, key=subjects.get):
