@@ -42,7 +42,8 @@ def describe_catalogue() -> Iterator[str]:
     yield "## Variants"
     variants = select_built_in(get_registry().get_variants())
     yield format_table(
-        ["name", "what it is"], ([f"`{name}`", each.settings["summary"]] for name, each in variants.items())
+        ["name", "what it is"],
+        ([f"`{name}`", parameter.settings["summary"]] for name, parameter in variants.items()),
     )
     for kind in KINDS:
         rows = []
@@ -83,13 +84,13 @@ def describe_commands() -> Iterator[str]:
         yield command.help
         rows = [
             [
-                f"`{each.name.upper()}`"
-                if each.param_type_name == "argument"
-                else f"`{'`, `'.join(each.opts)}`",
-                "required" if each.required else f"`{each.default}`" * bool(each.default),
-                each.help or "",
+                f"`{parameter.name.upper()}`"
+                if parameter.param_type_name == "argument"
+                else f"`{'`, `'.join(parameter.opts)}`",
+                "required" if parameter.required else f"`{parameter.default}`" * bool(parameter.default),
+                parameter.help or "",
             ]
-            for each in command.params
+            for parameter in command.params
         ]
         if rows:
             yield format_table(["argument", "default", "meaning"], rows)

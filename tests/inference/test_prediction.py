@@ -225,8 +225,8 @@ def test_masked_samples_of_a_stream_count_as_lost():
     model, samples = create_model(), np.ma.masked_array(EEG.copy())
     samples[0, 1000] = np.ma.masked
     actual, expected = (
-        stream_rows(stsenet.StreamingPredictor(model, sfreq=SFREQ), each)
-        for each in (samples, samples.filled(np.nan))
+        stream_rows(stsenet.StreamingPredictor(model, sfreq=SFREQ), signal)
+        for signal in (samples, samples.filled(np.nan))
     )
     assert actual.p_task.isna().any()
     pd.testing.assert_frame_equal(actual, expected)

@@ -17,8 +17,8 @@ def spec(sfreq=128):
 
 
 def assert_bands(actual, expected):
-    for ours, theirs in zip(actual, expected, strict=True):
-        np.testing.assert_allclose(ours.detach(), theirs, atol=1e-4)
+    for actual_band, expected_band in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(actual_band.detach(), expected_band, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:Level value")
@@ -45,13 +45,13 @@ def test_boundaries_equal_numpy_padding(boundary, n_times):
 
 
 def test_taps_of_ones_own():
-    taps = [list(each) for each in pywt.Wavelet("sym5").filter_bank[:2]]
+    taps = [list(row) for row in pywt.Wavelet("sym5").filter_bank[:2]]
     x = torch.randn(1, 9, 3, 256)
-    own, named = (
+    custom, named = (
         stsenet.FrontEnd({"spectral": {"use": "pywavelets", "wavelet": w}}, 3).spectral
         for w in (taps, "sym5")
     )
-    assert_bands(own(x), named(x))
+    assert_bands(custom(x), named(x))
 
 
 @pytest.mark.parametrize(

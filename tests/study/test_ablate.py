@@ -49,7 +49,7 @@ def test_a_seed_reproduces_a_run_whatever_the_order_of_rows(study, table, tmp_pa
     backwards = study | {
         "data": study["data"] | {"path": copy_table(table, tmp_path, lambda rows: rows[::-1])}
     }
-    scores = [stsenet.ablate(each).auc[0] for each in (study, backwards, study | {"seeds": [1]})]
+    scores = [stsenet.ablate(settings).auc[0] for settings in (study, backwards, study | {"seeds": [1]})]
     assert scores[0] == scores[1] != scores[2]
 
 

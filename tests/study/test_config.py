@@ -106,7 +106,7 @@ def test_a_grid_sweeps_preprocessing_of_the_study_and_of_a_variant(load_text):
         "grid: {preprocess: [none, average-reference], preprocess.bandpass.low_hz: [1, 8]}"
     )
     steps = [variant.merge_steps().preprocess for variant in study.variants]
-    assert [(own[0].options["low_hz"], len(own)) for own in steps] == [(1, 1), (8, 1), (1, 2), (8, 2)]
+    assert [(parts[0].options["low_hz"], len(parts)) for parts in steps] == [(1, 1), (8, 1), (1, 2), (8, 2)]
     assert study.preprocess[0].options["low_hz"] == 1
 
 

@@ -33,7 +33,7 @@ def build_stage(variant: Variant, stage: str, spec: Spec) -> Any:
         )
     part = variant.parts[stage]
     with _AllocationLimit(MAX_STAGE_VALUES):
-        modules = [instantiate_part(variant, stage, each, spec) for each in part.list_components()]
+        modules = [instantiate_part(variant, stage, member, spec) for member in part.list_components()]
     return part.factory(spec, modules) if part.members else modules[0]
 
 

@@ -17,7 +17,7 @@ SEIZURE_HZ, SEIZURE_UV, SEIZURE_S = 3.0, 150.0, 40
 
 
 def simulate_patient(
-    folder: str | Path,
+    output_directory: str | Path,
     *,
     preictal_min: float,
     horizon_min: float = 5,
@@ -32,7 +32,7 @@ def simulate_patient(
 
     Parameters
     ----------
-    folder : path
+    output_directory : path
         Where to write. It may hold no other EDF files.
     preictal_min, horizon_min : float
         A 6 Hz rhythm is stronger for their sum, in minutes, before each seizure. With `preictal_min` 0 it
@@ -47,9 +47,9 @@ def simulate_patient(
     Returns
     -------
     pathlib.Path
-        `folder`.
+        `output_directory`.
     """
-    directory, channels = Path(folder), ELECTRODES.split()
+    directory, channels = Path(output_directory), ELECTRODES.split()
     if not (1 <= n_chans <= len(channels) and 0 <= n_seizures <= hours and sfreq > 2 * max(RHYTHMS_HZ)):
         raise ValueError(
             f"Simulate 1 to {len(channels)} channels, at most a seizure an hour, and a rate above "

@@ -47,7 +47,7 @@ def read_bids_root(
         if column and column not in run_columns:
             annotations = select_event_texts(recording.event_columns, [column])
             if column in TEXT_COLUMNS:  # whose bad spans and joins the recording has applied
-                annotations = [each for each in annotations if not is_exclusion_marker(each.text)]
+                annotations = [event for event in annotations if not is_exclusion_marker(event.text)]
         session, split, fold = (get_stated_cell(cells, key) for key in GROUP_COLUMNS)
         listing = Listing(
             location, recording, cells["subject"], label, None, session, split, fold, annotations

@@ -50,15 +50,15 @@ def list_annotated_spans(listing: Listing, log: ExclusionLog) -> list[LabelledSp
     """Return a span for each annotation with a duration, in the class that its text names."""
     spans = []
     for annotation in get_annotations(listing):
-        what = f"annotation {annotation.text!r}"
+        item = f"annotation {annotation.text!r}"
         if is_missing(annotation.text):
-            log.add(what, "a missing value is no class", listing.recording)
+            log.add(item, "a missing value is no class", listing.recording)
         elif annotation.duration * listing.recording.sfreq < 1.5:  # BrainVision's markers last one sample
-            log.add(what, "it has no duration, and `events` is not set", listing.recording)
+            log.add(item, "it has no duration, and `events` is not set", listing.recording)
         elif span := _clip_span(listing, annotation.onset, annotation.onset + annotation.duration):
             spans.append(LabelledSpan(annotation.text, span))
         elif listing.span is None:
-            log.add(what, "outside the recording", listing.recording)
+            log.add(item, "outside the recording", listing.recording)
     return _merge_overlaps(spans)
 
 
@@ -69,24 +69,26 @@ def find_events(listing: Listing, rule: EventRule, log: ExclusionLog) -> list[An
     then, if it is a code, on the stimulus channels.
     """
     recording = listing.recording
-    events = [each._replace(text=fold_text(each.text)) for each in get_annotations(listing)]
+    events = [event._replace(text=fold_text(event.text)) for event in get_annotations(listing)]
     if listing.annotations is not None:
         return events
     for column in TEXT_COLUMNS:
         absent = rule.classes.keys() - {event.text for event in events}
         others = [
-            each._replace(text=fold_text(each.text))
-            for each in select_event_texts(recording.event_columns, [column])
+            event._replace(text=fold_text(event.text))
+            for event in select_event_texts(recording.event_columns, [column])
         ]
-        if matches := [each for each in others if each.text in absent]:
-            onsets = {each.onset for each in matches}  # the same rows, under another name
+        if matches := [event for event in others if event.text in absent]:
+            onsets = {event.onset for event in matches}  # the same rows, under another name
             events = [
-                each for each in events if each.text in rule.classes or each.onset not in onsets
+                event for event in events if event.text in rule.classes or event.onset not in onsets
             ] + matches
     absent = rule.classes.keys() - {event.text for event in events}
     if any(re.fullmatch(r"(.+/)?\d+", text) for text in absent):
         triggers = read_triggers(recording)
-        events += [each for each in triggers.events if each.text in absent or each.text not in rule.classes]
+        events += [
+            event for event in triggers.events if event.text in absent or event.text not in rule.classes
+        ]
         for step in (step for step in triggers.falling_steps if step.text in absent):
             log.add(
                 f"trigger {step.text}", "a step down from a higher code is no event, as in MNE", recording
@@ -112,24 +114,24 @@ def list_event_spans(
     )
     windows, states = set(), []
     for onset, duration, text in mapped:
-        label, what = listing.label or rule.classes[text], f"annotation {text!r}"
+        label, item = listing.label or rule.classes[text], f"annotation {text!r}"
         event_s = onset - (recording.contents.epoch_tmin_s or 0)
         if is_state and duration:
             if span := _clip_span(listing, event_s + rule.tmin_s, onset + duration):
                 states.append(LabelledSpan(label, span))
             elif listing.span is None:
-                log.add(what, "outside the recording", recording)
+                log.add(item, "outside the recording", recording)
         elif listing.span and not listing.span[0] <= event_s < listing.span[1]:
             continue
         elif (span := _place_window(recording, onset, rule)) and _is_within(span, listing.span):
             windows.add(LabelledSpan(label, span, is_event=True))
             if duration - max(rule.tmin_s, 0) >= 2 * rule.window_s:
                 log.add(
-                    f"the rest of the {what}", "an event gives one window, unless `step_s` is set", recording
+                    f"the rest of the {item}", "an event gives one window, unless `step_s` is set", recording
                 )
         else:
-            log.add(what, "its window crosses a gap, a bad span, or the start or end", recording)
-    return sorted([*windows, *_merge_overlaps(states)], key=lambda each: (each.span, each.label))
+            log.add(item, "its window crosses a gap, a bad span, or the start or end", recording)
+    return sorted([*windows, *_merge_overlaps(states)], key=lambda labelled: (labelled.span, labelled.label))
 
 
 def _place_window(recording: Recording, onset: float, rule: EventRule) -> Span | None:
@@ -178,4 +180,4 @@ def _merge_overlaps(spans: Sequence[LabelledSpan]) -> list[LabelledSpan]:
                 current = following
         yield current
 
-    return sorted(merge_class(sorted(spans)), key=lambda each: each.span) if spans else []
+    return sorted(merge_class(sorted(spans)), key=lambda labelled: labelled.span) if spans else []

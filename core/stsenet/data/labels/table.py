@@ -159,8 +159,8 @@ def _apply_annotation_file(recording: Recording, path: Path | None) -> _Source:
     if path is None:
         return exclude_padding(recording), None
     annotations = read_annotation_file(path, recording)
-    markers = [each for each in annotations if is_exclusion_marker(each.text)]
-    events = [each for each in annotations if not is_exclusion_marker(each.text)]
+    markers = [annotation for annotation in annotations if is_exclusion_marker(annotation.text)]
+    events = [annotation for annotation in annotations if not is_exclusion_marker(annotation.text)]
     return exclude_padding(exclude_marked_spans(recording, markers)), events
 
 

@@ -50,11 +50,16 @@ def create_recording(
     """
     kept, readable, dropped, sfreq = select_signals(name, contents.signals)
     annotations = sorted(
-        {each._replace(text=clean_annotation_text(each.text)) for each in contents.annotations}
+        {
+            annotation._replace(text=clean_annotation_text(annotation.text))
+            for annotation in contents.annotations
+        }
     )
     # The annotation of an epoch is its event's name, whatever that begins with.
     markers = [
-        each for each in annotations if contents.epoch_tmin_s is None and is_exclusion_marker(each.text)
+        annotation
+        for annotation in annotations
+        if contents.epoch_tmin_s is None and is_exclusion_marker(annotation.text)
     ]
     if not (segments := tuple(_split_at_gaps(contents, sfreq))):
         raise ValueError(f"{name} holds no samples.")
@@ -85,7 +90,9 @@ def exclude_marked_spans(recording: Recording, markers: Sequence[Annotation]) ->
     markers = sorted(set(markers))
     if not (segments := tuple(_remove_marked_samples(recording.segments, markers, recording.sfreq))):
         raise ValueError(f"{recording.name} holds no samples that are not marked as bad.")
-    bad_spans = {each for each in markers if _BAD_TEXT.match(each.text) and each.duration > 0}
+    bad_spans = {
+        annotation for annotation in markers if _BAD_TEXT.match(annotation.text) and annotation.duration > 0
+    }
     return replace(recording, segments=segments, bad_spans=tuple(sorted({*recording.bad_spans, *bad_spans})))
 
 

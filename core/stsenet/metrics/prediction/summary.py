@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stsenet.metrics.prediction.pooling import (
     SUMMED_NAMES,
@@ -10,7 +9,7 @@ from stsenet.metrics.prediction.pooling import (
     compute_event_scores,
     compute_hours_at_risk,
 )
-from stsenet.statistics.means import ALPHA
+from stsenet.statistics.counts import compute_binomial_interval, compute_poisson_interval
 from stsenet.statistics.scores import AUC, Score
 
 BALANCED_ACCURACY = Score("balanced_accuracy", "balanced accuracy", chance=0.5)
@@ -58,10 +57,10 @@ def summarize_counts(counts: pd.DataFrame) -> dict[str, float]:
         TIME_IN_WARNING: seizures.tested_hours,
     }
     exact_intervals = {
-        SENSITIVITY: _compute_binomial_interval(totals.predicted, len(seizures)),
-        STRICT_SENSITIVITY: _compute_binomial_interval(totals.strict_predicted, len(seizures)),
-        FALSE_ALARMS: _compute_poisson_interval(totals.false_alarms, compute_hours_at_risk(totals)),
-        STRICT_FALSE_ALARMS: _compute_poisson_interval(totals.false_alarms, totals.interictal_hours),
+        SENSITIVITY: compute_binomial_interval(totals.predicted, len(seizures)),
+        STRICT_SENSITIVITY: compute_binomial_interval(totals.strict_predicted, len(seizures)),
+        FALSE_ALARMS: compute_poisson_interval(totals.false_alarms, compute_hours_at_risk(totals)),
+        STRICT_FALSE_ALARMS: compute_poisson_interval(totals.false_alarms, totals.interictal_hours),
     }
     for score in INTERVAL_SCORES:
         value, weight = np.asarray(values[score.name]), np.asarray(weights.get(score, seizures.run_count))
@@ -80,17 +79,3 @@ def summarize_counts(counts: pd.DataFrame) -> dict[str, float]:
         "p_chance": compute_chance_p_value(counts),
         "seizures": len(seizures),
     }
-
-
-def _compute_binomial_interval(count: float, total: int) -> tuple[float, float]:
-    """Return the Clopper-Pearson interval of `count` / `total`."""
-    return (
-        special.betaincinv(count, total - count + 1, ALPHA / 2) if count > 0 else 0.0,
-        special.betaincinv(count + 1, total - count, 1 - ALPHA / 2) if count < total else 1.0,
-    )
-
-
-def _compute_poisson_interval(count: float, hours: float) -> tuple[float, float]:
-    """Return Garwood's interval of `count` / `hours`."""
-    low = special.gammaincinv(count, ALPHA / 2) if count > 0 else 0.0
-    return low / hours, special.gammaincinv(count + 1, 1 - ALPHA / 2) / hours
