@@ -101,7 +101,7 @@ def test_the_feature_store_gives_the_same_outputs(dataset, predictor, tmp_path):
     np.testing.assert_allclose(actual, predictor.predict(dataset, indices), atol=1e-3)
 
 
-@pytest.mark.parametrize("seizure", [(0, 50), (20, 70), (20, 620), (300, 900)])
+@pytest.mark.parametrize("seizure", [(0, 50), (20, 70), (24, 624), (300, 900)])
 def test_an_early_or_long_seizure_does_not_become_the_background(predictor, seizure):
     data = create_dataset([seizure], seconds=1000, seed=9)
     table = data.metadata.assign(p=predictor.predict(data, np.arange(len(data.metadata)))[:, 1])

@@ -12,6 +12,9 @@ from stsenet.stages import ONSET_TOLERANCE_S, Context, Spec, TrainingBatches
 
 BLOCK_S = 10.0
 FIRST_MINUTE_S = 60.0
+MAX_LOG_POWER = 20.0
+TIME_CONSTANT_COUNT = 3
+"""Of the weights' exponential decay, within `history_s`."""
 MIN_VARIANCE_SHARE = 0.01
 """Of a feature's variance in training. It is added to the background's, which is 0 for one window a block."""
 
@@ -19,10 +22,10 @@ MIN_VARIANCE_SHARE = 0.01
 class Background(Context):
     """Each feature's difference from its channel's background, in units of the background's spread.
 
-    The background is the mean over the complete blocks of 10 s in the last `history_s`. It leaves out those
-    whose level exceeds the second lowest by `margin`, so that a long event does not become the background.
-    The features should be logarithms of powers: a level is the log of their mean power, each relative to the
-    training windows'. A recording's first minute takes its background from the first `lead_in_s`. All later
+    The background is a mean over the complete blocks of 10 s in the last `history_s`, in which recent ones
+    weigh more. It leaves out those that exceed the second quietest by `margin`, so that a long event does not
+    become the background. The features should be logarithms of powers: the excess is the log of their ratios'
+    root mean square. A recording's first minute takes its background from the first `lead_in_s`. All later
     outputs are causal.
     """
 
@@ -35,7 +38,7 @@ class Background(Context):
         spec: Spec,
         *,
         history_s: Annotated[float, Field(ge=60, le=7200)] = 900.0,
-        margin: Annotated[float, Field(gt=0)] = 2.0,
+        margin: Annotated[float, Field(gt=0)] = 2.5,
         lead_in_s: Annotated[float, Field(ge=0, le=3600)] = 180.0,
     ) -> None:
         super().__init__(spec)
@@ -73,10 +76,14 @@ class Background(Context):
 
     def _weigh_blocks(self, means: Tensor, starts: np.ndarray, requested_starts: np.ndarray) -> Tensor:
         """Return (channels, backgrounds, blocks) weights. They fall to 0 over the margin's second half."""
-        is_usable = (starts < requested_starts) & (starts >= requested_starts - self.history_s)
+        ages_s = requested_starts - starts
+        is_usable = (ages_s > 0) & (ages_s <= self.history_s)
         is_usable |= (requested_starts < FIRST_MINUTE_S) & (starts + BLOCK_S <= self.lead_in_s)
-        levels = means.logsumexp(2)[:, None] + means.new_tensor(np.where(is_usable, 0, math.inf))
-        lowest = levels.topk(min(2, len(starts)), largest=False).values
-        floor = lowest.nan_to_num(posinf=-1e30).amax(2, keepdim=True)
-        weights = (2 - 2 * (levels - floor) / self.margin).clamp(0, 1)
-        return weights / weights.sum(2, keepdim=True).clamp_min(1)
+        levels = means.mean(2)[:, None] + means.new_tensor(np.where(is_usable, 0, math.inf))
+        lowest, indices = levels.topk(min(2, len(starts)), largest=False)
+        reference = indices[..., -1:].where(lowest[..., -1:].isfinite(), indices[..., :1])
+        squares = (2 * means.clamp(-MAX_LOG_POWER, MAX_LOG_POWER)).exp()
+        excess = (squares.take_along_dim(reference, 1).reciprocal() @ squares.mT / means.shape[2]).log() / 2
+        decay = means.new_tensor(is_usable * np.exp(-TIME_CONSTANT_COUNT * ages_s.clip(0) / self.history_s))
+        weights = (2 - 2 * excess / self.margin).clamp(0, 1) * decay
+        return weights / weights.sum(2, keepdim=True).clamp_min(1e-6)
