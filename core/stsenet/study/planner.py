@@ -143,7 +143,7 @@ def measure_context_reach(config: StudyConfig, windowings: Sequence[Windowing]) 
     for variant, windowing in zip(config.variants, windowings, strict=False):
         with suppress(ComponentError):
             reach_s = max(reach_s, variant.measure_context_reach(windowing))
-        if reach_s and getattr(config.settings, "importance", ()):
+        if reach_s and getattr(config.settings, "importance", None):
             raise ValueError(
                 f"`importance` changes single windows, and the context of {variant.name} reads others too. "
                 "Remove `importance`, or set `context: none`."
