@@ -16,7 +16,9 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.objectives import Classes
 from stsenet.registry.variants import resolve_variant
 from stsenet.stages import Context, Spec, find_context_rows
+from stsenet.study.config import load_study
 from stsenet.study.grid import VariantConfig, expand_grid
+from stsenet.study.planner import plan_study
 from stsenet.testing import component_checks
 from stsenet.training.estimator import FitContext, TrainingSet
 from stsenet.training.settings import TrainingSettings
@@ -187,6 +189,39 @@ def test_a_context_without_reach_takes_separate_windows(dataset, base):
     windows, targets = dataset.windows[:140], dataset.metadata.target[:140]
     classifier = stsenet.Classifier(variant, sfreq=SFREQ, epochs=2).fit(windows, targets)
     assert classifier.score(dataset.windows[447:], dataset.metadata.target[447:]) > 0.9
+
+
+def test_each_context_is_fitted_on_its_input_for_the_training_windows(dataset):
+    indices = np.arange(5, 400, 7)
+    model = fit(
+        {"extends": "detector", "context": ["channel-quantiles", "background"]}, dataset, indices
+    ).model
+    quantiles = np.quantile(model.predict_features(dataset.windows[indices]), (0.2, 0.5, 0.8), 3)
+    np.testing.assert_allclose(model.context.members[1].mean, quantiles.mean((0, 1, 3)), atol=1e-4)
+
+
+def test_a_study_keeps_test_windows_out_of_the_context_of_training_windows(tmp_path):
+    rows = []
+    for subject in "ab":
+        write_edf(
+            tmp_path / f"{subject}.edf",
+            simulate_signal(900, seed=ord(subject)),
+            SFREQ,
+            ELECTRODES,
+            start=START,
+        )
+        rows += [(f"{subject}.edf", subject, "xy"[index % 2], 30 * index, 30) for index in range(30)]
+    pd.DataFrame(rows, columns=["path", "subject", "label", "onset", "duration"]).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    variant = {"extends": "detector", "context": {"history_s": 60, "lead_in_s": 0}}
+    study = {"data": {"path": str(tmp_path / "t.csv")}, "split": "within-subject", "variants": [variant]}
+    [split] = plan_study(load_study(study)).datasets
+    onsets = split.plan.metadata.onset.to_numpy()
+    distances_s = [abs(onsets[fold.train, None] - onsets[fold.test]).min() for fold in split.folds]
+    assert 70 + split.plan.windowing.window_s <= min(distances_s) < 100
+    with pytest.raises(ValueError, match="Remove `importance`"):
+        plan_study(load_study(study | {"importance": ["bands"]}))
 
 
 def test_a_grid_adds_changes_and_removes_a_context():

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from stsenet.stages import Count, Head, Spec, TrainingBatches
 from stsenet_plugins.head.ridge import MIN_VARIANCE, collect_windows
-from stsenet_plugins.head.stacking import solve_ridge
+from stsenet_plugins.head.stacking import assign_folds, fit_logit_scale, solve_ridge
 
 NEIGHBOR_COUNT = 8
 MIN_EIGENVALUE = 1e-4
@@ -20,7 +20,8 @@ class Kernel(Head):
 
     The features are standardised, and the classes have equal weight. Each of the `landmarks` is the mean of
     eight neighbouring windows' features. The kernel is `exp(-gamma * mean squared difference)`, and `penalty`
-    weighs the function's squared norm against the sum of the windows' losses.
+    weighs the function's squared norm against the sum of the windows' losses. The logits are scaled to be
+    calibrated out of fold, for equally likely classes.
     """
 
     mean: Tensor
@@ -69,15 +70,27 @@ class Kernel(Head):
             weight = solve_ridge(design - design.mean(0), targets[:, None].float(), self.penalty)
             bias = targets.mean() - design.mean(0) @ weight
         else:
-            weight, bias = self._solve_logistic(design, targets, shares * len(shares))
+            weight, bias = self._fit_classes(design, targets, shares * len(shares))
         state = {"mean": mean, "scale": scale, "landmarks": landmarks, "weight": whitening @ weight}
         self.load_state_dict(state | {"bias": bias})
+
+    def _fit_classes(self, design: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Solve the regression, and scale it by the factor that calibrates its out-of-fold logits."""
+        folds, logits = assign_folds(targets, None) % 2, torch.zeros(len(targets), len(self.bias))
+        for is_held_out in (folds == 0, folds == 1) if folds.any() else ():
+            weight, bias = self._solve_logistic(*(x[~is_held_out] for x in (design, targets, weights)))
+            logits[is_held_out] = design[is_held_out] @ weight + bias
+        classes, indices = targets.unique(return_inverse=True)
+        unit = 10 * len(classes)  # `fit_logit_scale` then gives a factor from 1 / 40 to 2.5
+        factor = fit_logit_scale(logits[:, classes] / unit, indices, weights) / unit
+        weight, bias = self._solve_logistic(design, targets, weights)
+        return factor * weight, factor * bias
 
     def _solve_logistic(self, design: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Return the (landmarks, classes) weight and the bias. A class without windows gets a low logit."""
         from sklearn.linear_model import LogisticRegression
 
-        weight, bias = torch.zeros(self.weight.shape), torch.full(self.bias.shape, -100.0)
+        weight, bias = torch.zeros(self.weight.shape), torch.full(self.bias.shape, -1e3)
         bias[classes := targets.unique()] = 0
         if len(classes) > 1:
             model = LogisticRegression(C=1 / self.penalty, solver="newton-cg")
