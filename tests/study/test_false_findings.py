@@ -89,6 +89,30 @@ def test_a_classifier_refuses_windows_with_a_dead_channel():
             function(volts)
 
 
+@pytest.mark.parametrize("is_array", [True, False])
+def test_a_classifier_refuses_windows_that_are_dead_in_all_channels(is_array):
+    def convert(volts):
+        return volts if is_array else mne.EpochsArray(volts, info, verbose="error")
+
+    info = mne.create_info(list(CHANNELS), SFREQ, "eeg")
+    volts, labels = np.random.default_rng(0).normal(0, 2e-5, (12, 3, 128)), np.arange(12) % 2
+    classifier = stsenet.Classifier(create_tiny_variant(), sfreq=SFREQ, epochs=1).fit(convert(volts), labels)
+    with pytest.raises(ValueError, match="unit is probably different"):
+        classifier.predict(convert(volts * 1e-3))
+    volts[[3, 5]] *= 1e-3
+    for function in (classifier.predict, lambda windows: classifier.fit(windows, labels)):
+        with pytest.raises(ValueError, match=r"\[3, 5\].*dead"):
+            function(convert(volts))
+
+
+@pytest.mark.parametrize("factor", [0.001, 0.024])
+def test_predict_gives_nan_where_all_channels_are_dead(create_study, factor):
+    signal = create_signal()
+    signal[:, : 4 * SFREQ] *= factor
+    rows = stsenet.predict(stsenet.train(create_study(), progress=False), create_raw(signal))
+    assert rows.onset[rows.p_a.isna()].tolist() == [0, 2]
+
+
 def write_faster(path, signal):
     return write_edf(path.with_suffix(".edf"), signal, sfreq=2 * SFREQ)
 

@@ -71,8 +71,11 @@ def read_array(windows: np.ndarray, windowing: Windowing) -> tuple[np.ndarray, n
 
 def refuse_bad_windows(deviations: np.ndarray, windowing: Windowing) -> None:
     """Raise if a channel is flat, saturated or dead in a window. The caller expects a result for each."""
-    if len(indices := np.flatnonzero(windowing.find_bad_windows(deviations))):
-        names = compress(windowing.channels, windowing.find_bad_channels(deviations[indices]).sum(axis=0))
+    is_bad = windowing.find_bad_channels(deviations)
+    if windowing.find_small_windows(deviations).mean() > 0.5:  # the unit check then rejects their median
+        is_bad &= deviations == 0
+    if len(indices := np.flatnonzero(is_bad.any(axis=1))):
+        names = compress(windowing.channels, is_bad.any(axis=0))
         raise ValueError(
             f"In {len(indices)} of {len(deviations)} windows (at the indices {indices[:20].tolist()}"
             f"{' and on' * (len(indices) > 20)}), these channels are flat, saturated or dead: "

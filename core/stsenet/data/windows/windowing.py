@@ -19,6 +19,8 @@ from stsenet.interfaces.transform import SignalSpec
 from stsenet.registry.parts import Part
 from stsenet.registry.variants import resolve_steps
 
+UNIT_CHECK_FACTOR = 4  # min_deviation is under 1/14 of the median, and the unit check rejects 1/50 of it
+
 
 @dataclass(frozen=True)
 class Windowing:
@@ -50,7 +52,7 @@ class Windowing:
     is_epoched : bool or None
         Whether the filters ran on epochs in training. None without filters, or if it is unknown.
     min_deviation : float
-        A channel whose standard deviation in a window is at most this is dead.
+        A channel whose detrended standard deviation in a window is at most this is dead.
     constant_channels : tuple of str
         Those that were flat in all training windows, as a stored reference is. They are not checked.
     events : tuple of str
@@ -169,7 +171,7 @@ class Windowing:
         return reader.read_sections(sections, self.find_bad_windows if mask_bad else None)
 
     def measure_deviations(self, recording: Recording, spans: Iterable[Span | None] = (None,)) -> np.ndarray:
-        """Return (windows, channels) unfiltered standard deviations, 0 where a channel is flat or stuck."""
+        """Return (windows, channels) unfiltered, detrended deviations, 0 where flat or saturated."""
         reader, sections = self._create_reader(recording, spans)
         return np.concatenate([np.empty((0, len(self.channels))), *reader.measure_sections(sections)])
 
@@ -184,9 +186,14 @@ class Windowing:
         """Mark the flat, saturated and dead ones of (windows, channels) `deviations`."""
         return (deviations <= self.min_deviation) & ~np.isin(self.channels, self.constant_channels)
 
+    def find_small_windows(self, deviations: np.ndarray) -> np.ndarray:
+        """Mark the windows that are dead in all channels, and so small that the unit check rejects them."""
+        is_small = np.median(deviations, axis=1) <= self.min_deviation / UNIT_CHECK_FACTOR
+        return is_small & (deviations <= self.min_deviation).all(axis=1)
+
     def find_bad_windows(self, deviations: np.ndarray) -> np.ndarray:
-        """Mark the windows with a bad channel. One that is small in all is left to the check of the unit."""
-        is_small = (deviations <= self.min_deviation).all(axis=1, keepdims=True)
+        """Mark the windows with a bad channel. Those of `find_small_windows` are left to the unit check."""
+        is_small = self.find_small_windows(deviations)[:, None]
         return (self.find_bad_channels(deviations) & ((deviations == 0) | ~is_small)).any(axis=1)
 
     def _create_reader(
