@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from stsenet.data.signals.channels import CUSTOM_REFERENCE
 from stsenet.data.signals.recording import Recording
 from stsenet.data.windows.plan import DatasetPlan
 from stsenet.data.windows.windowing import Windowing
@@ -14,6 +16,8 @@ from stsenet.data.windows.windowing import Windowing
 MAX_EPOCH_WINDOWS = 4  # a segment of this many windows counts as continuous, however long the filters are
 MAX_DISTANCE = 0.5
 """In total variation between a class and the rest: the set-up alone then has a balanced accuracy of 0.75."""
+TOLERANCE = 1e-9
+PERMUTATION_COUNT, MAX_P_VALUE = 999, 0.01  # for combined properties, whose many values also differ by chance
 
 
 def record_setup(recordings: Sequence[Recording], windowing: Windowing) -> Windowing:
@@ -28,7 +32,7 @@ def record_setup(recordings: Sequence[Recording], windowing: Windowing) -> Windo
     first_seen = {(row, text[0] == "-"): (text, "the model") for row, text in enumerate(references) if text}
     for recording in recordings:
         for row, channel in enumerate(recording.require_channels(windowing.channels)):
-            if reference := channel.reference:
+            if (reference := channel.reference) not in ("", CUSTOM_REFERENCE):
                 references[row] = references[row] or reference
                 expected, source = first_seen.setdefault(
                     (row, reference[0] == "-"), (reference, recording.name)
@@ -40,27 +44,27 @@ def record_setup(recordings: Sequence[Recording], windowing: Windowing) -> Windo
                         "that. Use recordings with one reference, or re-reference them all with a step in "
                         "the study's `preprocess`."
                     )
-    kinds = (
-        {_has_short_segments(recording, windowing) for recording in recordings} if windowing.reach_s else ()
-    )
-    return replace(
-        windowing, references=tuple(references), is_epoched=min(kinds) if len(kinds) == 1 else None
-    )
+    kinds = {_detect_epoching(recording, windowing) for recording in recordings}
+    is_epoched = kinds.pop() if windowing.reach_s and len(kinds) == 1 else None
+    return replace(windowing, references=tuple(references), is_epoched=is_epoched)
 
 
 def check_setup(recording: Recording, windowing: Windowing) -> None:
     """Refuse a recording whose reference or epoching is not that of a model's training recordings."""
     channels = recording.require_channels(windowing.channels)
     check_references(recording.name, [channel.reference for channel in channels], windowing)
-    if windowing.is_epoched is not None:
-        check_epoching(recording.name, _has_short_segments(recording, windowing), windowing)
+    if (
+        windowing.is_epoched is not None
+        and (is_epoched := _detect_epoching(recording, windowing)) is not None
+    ):
+        check_epoching(recording.name, is_epoched, windowing)
 
 
 def check_references(name: str, references: Iterable[str], windowing: Windowing) -> None:
     """Refuse other references than the model's. A label's suffix is not compared with a sidecar's text."""
     for channel, actual, expected in zip(windowing.channels, references, windowing.references, strict=False):
         is_comparable = actual and expected and (actual[0] == "-") == (expected[0] == "-")
-        if is_comparable and actual != expected and not cancels_reference(windowing):
+        if is_comparable and actual not in (expected, CUSTOM_REFERENCE) and not cancels_reference(windowing):
             raise ValueError(
                 f"{name} has the reference {actual!r} on {channel}, and the model was trained on "
                 f"{expected!r}. Re-reference it, or train with a step that cancels the reference."
@@ -89,57 +93,121 @@ def cancels_reference(windowing: Windowing) -> bool:
 def check_setup_confounds(
     plan: DatasetPlan, windowing: Windowing, training_sets: Sequence[np.ndarray]
 ) -> None:
-    """Refuse a dataset in whose training sets one property of the recordings predicts the target."""
+    """Refuse a dataset in whose training sets one property of the set-up, or all, predict the target."""
     table = plan.metadata
-    contrasts = plan.objective.list_contrasts(table.target.to_numpy())
-    is_labelled = table.stratum.to_numpy() >= 0
     recordings = {recording.name: recording for recording, _ in plan.sources}
     setups = pd.DataFrame(
         [_describe_setup(item, windowing) for item in recordings.values()], list(recordings)
     )
-    for name, values in setups.loc[:, setups.nunique() > 1].loc[table.path].items():
-        if name == "reference" and cancels_reference(windowing):
-            continue
-        codes, kinds = pd.factorize(values)
-        for description, is_member in contrasts.items():
-            sides = [
-                (rows[is_member[rows]], rows[(is_labelled & ~is_member)[rows]]) for rows in training_sets
+    if setups.reference.nunique() > 1 and cancels_reference(windowing):
+        del setups["reference"]
+    setups = setups.loc[:, setups.nunique() > 1]
+    for name, values in setups.loc[table.path].items():
+        _check_property(plan, training_sets, str(name), values.to_numpy())
+    if windowing.context_s:
+        edges = np.empty(len(table), object)
+        for path, rows in table.groupby("path").indices.items():
+            edges[rows] = _describe_edges(recordings[str(path)], table.onset.to_numpy()[rows], windowing)
+        _check_property(plan, training_sets, "epoch or segment length", edges)
+    if setups.shape[1] > 1:
+        combinations = setups.agg("; ".join, axis=1).loc[table.path].to_numpy()
+        name = f"combination of {' and '.join(setups)}"
+        _check_property(plan, training_sets, name, combinations, is_combined=True)
+
+
+def _check_property(
+    plan: DatasetPlan,
+    training_sets: Sequence[np.ndarray],
+    name: str,
+    values: np.ndarray,
+    *,
+    is_combined: bool = False,
+) -> None:
+    """Raise if `values`, one for each window, tell a class from the rest. Combined ones must beat chance."""
+    table, (codes, kinds) = plan.metadata, pd.factorize(values)
+    is_labelled = table.stratum.to_numpy() >= 0
+    # A group is one subject's windows with one value. Groups are the units that are permuted.
+    keys, groups = np.unique(pd.factorize(table.subject)[0] * len(kinds) + codes, return_inverse=True)
+    indicators = np.eye(len(kinds))[keys % len(kinds)]
+    for description, is_member in plan.objective.list_contrasts(table.target.to_numpy()).items():
+        sides = ((rows[is_member[rows]], rows[(is_labelled & ~is_member)[rows]]) for rows in training_sets)
+        shares = np.array(
+            [
+                [np.bincount(groups[rows], minlength=len(keys)) / len(rows) for rows in pair]
+                for pair in sides
+                if all(map(len, pair))
             ]
-            shares = np.array(
-                [
-                    [np.bincount(codes[rows], minlength=len(kinds)) / len(rows) for rows in pair]
-                    for pair in sides
-                    if all(map(len, pair))
-                ]
-            ).reshape(-1, 2, len(kinds))
-            distances = np.abs(shares[:, 0] - shares[:, 1]).sum(axis=1) / 2
-            if len(distances) and distances.mean() >= MAX_DISTANCE:
-                inside, outside = shares[distances.argmax()]
-                kind = (inside - outside).argmax()
-                raise ValueError(
-                    f"The {name} of the recordings gives the label away: in a training set it is "
-                    f"{kinds[kind]} for {inside[kind]:.0%} of the windows of {description}, as in "
-                    f"{values.index[is_member & (codes == kind)][0]}, and for {outside[kind]:.0%} of the "
-                    "others. A model could score by that alone. Use recordings with one set-up, or with "
-                    "each set-up in every class."
-                )
+        ).reshape(-1, 2, len(keys))
+        differences = shares[:, 0] - shares[:, 1]
+        distances = _measure_distances(differences, indicators)
+        if not len(distances) or distances.mean() < MAX_DISTANCE - TOLERANCE:
+            continue
+        if is_combined and _compute_p_value(differences, indicators) > MAX_P_VALUE:
+            continue
+        inside, outside = shares[distances.argmax()] @ indicators
+        kind = (inside - outside).argmax()
+        raise ValueError(
+            f"The {name} of the recordings gives the label away: in a training set it is "
+            f"{kinds[kind]} for {inside[kind]:.0%} of the windows of {description}, as in "
+            f"{table.path[is_member & (codes == kind)].iloc[0]}, and for {outside[kind]:.0%} of the "
+            "others. A model could score by that alone. Use recordings with one set-up, or with "
+            "each set-up in every class."
+        )
+
+
+def _measure_distances(differences: np.ndarray, indicators: np.ndarray) -> np.ndarray:
+    """Return total variations, from (sets, groups) differences in share and (groups, values) indicators."""
+    return np.abs(differences @ indicators).sum(axis=1) / 2
+
+
+def _compute_p_value(differences: np.ndarray, indicators: np.ndarray) -> float:
+    """Return how often the mean of `_measure_distances` is as large with the groups' values permuted."""
+    rng = np.random.default_rng(0)
+    samples = chain([indicators], (rng.permutation(indicators) for _ in range(PERMUTATION_COUNT)))
+    distances = np.array([_measure_distances(differences, sample).mean() for sample in samples])
+    return float(np.mean(distances >= distances[0] - TOLERANCE))
 
 
 def _describe_setup(recording: Recording, windowing: Windowing) -> dict[str, str]:
-    references = {channel.reference for channel in recording.require_channels(windowing.channels)}
-    is_epoched = recording.contents.epoch_tmin_s is not None or _has_short_segments(recording, windowing)
+    channels = [channel for channel in recording.require_channels(windowing.channels) if channel.reference]
+    references = {channel.reference for channel in channels}
+    # Re-referencing leaves a label's suffix unchanged.
+    references |= {recording.contents.signals[channel.row].reference for channel in channels} & {
+        CUSTOM_REFERENCE
+    }
+    is_epoched = recording.contents.epoch_tmin_s is not None or _detect_epoching(recording, windowing)
     return {
         "original rate": f"{recording.sfreq:.3g} Hz"
         if recording.sfreq < 1000
         else f"{recording.sfreq:.0f} Hz",
         "epoching": "epoched" if is_epoched else "continuous",
         "format": Path(recording.name.partition("#")[0]).suffix.lower(),
-        "reference": ", ".join(sorted(references - {""})) or "not stated",
+        "reference": ", ".join(sorted(references)) or "not stated",
     }
 
 
-def _has_short_segments(recording: Recording, windowing: Windowing) -> bool:
-    """Return whether the filters of every window in a typical segment reach beyond that segment."""
-    segment_s = np.median([stop - start for _, start, stop in recording.segments]) / recording.sfreq
+def _describe_edges(recording: Recording, onsets: np.ndarray, windowing: Windowing) -> np.ndarray:
+    """Return how many edges of its segment each window's filters reach, within one window's length."""
+    pipeline, tolerance_s = windowing.create_pipeline(windowing.sfreq), 0.5 / recording.sfreq
+    reach_s = np.array([pipeline.past_samples, pipeline.future_samples]) / windowing.sfreq
+    bounds = np.array([(segment.onset, recording.get_end_time(segment)) for segment in recording.segments])
+    starts, ends = bounds[np.searchsorted(bounds[:, 0], onsets + tolerance_s) - 1].T
+    distances_s = np.column_stack([onsets - starts, ends - onsets - windowing.window_s])
+    counts = (distances_s.clip(0) + tolerance_s < np.minimum(reach_s, windowing.window_s)).sum(axis=1)
+    texts = [f"such that the filters reach {text}" for text in ("no edge", "one edge", "both edges")]
+    return np.array(texts, object)[counts]
+
+
+def _detect_epoching(recording: Recording, windowing: Windowing) -> bool | None:
+    """Return whether the filters of every window in the median window's segment reach beyond that segment.
+
+    None stands for a continuous recording whose segments are that short: a short file, or many bad spans.
+    """
+    lengths_s = np.array([stop - start for _, start, stop in recording.segments]) / recording.sfreq
+    window_counts = (lengths_s / windowing.window_s + TOLERANCE).astype(int)
+    segment_s = np.median(np.repeat(lengths_s, window_counts) if window_counts.any() else lengths_s)
     limit_s = min(windowing.window_s + windowing.context_s, MAX_EPOCH_WINDOWS * windowing.window_s)
-    return bool(windowing.context_s and segment_s < limit_s)
+    if not windowing.context_s or segment_s >= limit_s:
+        return False
+    is_continuous = bool(recording.bad_spans) or len(lengths_s) == 1 < window_counts[0]
+    return None if is_continuous and recording.contents.epoch_tmin_s is None else True

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 _SCALP_ALIASES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8", "01": "O1", "02": "O2"}
 _TYPE_PREFIX = re.compile(r"^((EEG[ _:.-]*|POL )(?=\w)|RAW_(?=[AT][FP]\d)|(SEEG|ECOG|DBS) (?=[A-Z]))+")
+CUSTOM_REFERENCE = "re-referenced in MNE"  # MNE does not state to what, so it contradicts no other reference
 _REFERENCE_SUFFIX = re.compile(r"(?<=\w)[ _-]+(REF|LE|AR|AVG?)$")
 _AVERAGE_SUFFIXES = ("AR", "AV", "AVG")
 # The 10-05 system, and the numbered electrodes of BioSemi's and EGI's caps.

@@ -34,7 +34,7 @@ def apply_sidecars(path: Path, contents: Contents) -> tuple[Contents, EventColum
     for sidecar in find_sidecars(path, f"{datatype}.json"):
         metadata |= _read_json(sidecar)
     reference = _parse_reference(metadata.get("EEGReference") or metadata.get("iEEGReference"))
-    signals = [signal._replace(reference=reference) for signal in contents.signals]
+    signals = [signal._replace(reference=reference or signal.reference) for signal in contents.signals]
     if datatype == "ieeg":
         signals = [
             signal._replace(channel_type="seeg") if signal.channel_type in ("", "eeg") else signal

@@ -15,6 +15,7 @@ import numpy as np
 from stsenet.data.io.readers import bci2000, neuroscan
 from stsenet.data.io.readers.arrays import describe_epochs, load_cached
 from stsenet.data.io.readers.brainvision import read_pauses
+from stsenet.data.signals.channels import CUSTOM_REFERENCE
 from stsenet.data.signals.selection import BRAIN_TYPES
 from stsenet.interfaces.reader import Annotation, Contents, Gap, Signal
 
@@ -36,6 +37,7 @@ _OPTIONAL_PACKAGES = {
     ".ns3": "neo",
     **dict.fromkeys(_CURRY_SUFFIXES, "curryreader"),
 }
+_AVERAGE_PROJECTOR = 10  # FIFFV_PROJ_ITEM_EEG_AVREF
 _ANT_MAGIC = (b"RIFF", b"RF64")  # ANT Neuro shares the suffix .cnt with Neuroscan
 # The markers around a pause: an impedance measurement, a segment's start, or a disconnected amplifier.
 _ANT_PAUSE = re.compile(r"impedance|__|900[12]|Amplifier (dis|re)connected")
@@ -123,8 +125,10 @@ def _open_neuroscan(path: Path, verbose: str) -> Any:
 def _describe_source(name: str, get_source: Callable[[], Any]) -> Contents:
     source = get_source()
     sfreq, bad_labels = float(source.info["sfreq"]), source.info["bads"]
+    is_averaged = any(item["active"] and item["kind"] == _AVERAGE_PROJECTOR for item in source.info["projs"])
+    reference = CUSTOM_REFERENCE if source.info["custom_ref_applied"] or is_averaged else ""
     signals = [
-        Signal(label, "V", sfreq, channel_type, "marked as bad" if label in bad_labels else "")
+        Signal(label, "V", sfreq, channel_type, "marked as bad" if label in bad_labels else "", reference)
         for label, channel_type in zip(source.ch_names, source.get_channel_types(), strict=True)
     ]
     if isinstance(source, sys.modules["mne"].BaseEpochs):
