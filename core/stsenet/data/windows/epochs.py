@@ -75,7 +75,7 @@ def refuse_bad_windows(deviations: np.ndarray, windowing: Windowing) -> None:
     if windowing.find_small_windows(deviations).mean() > 0.5:  # the unit check then rejects their median
         is_bad &= deviations == 0
     if len(indices := np.flatnonzero(is_bad.any(axis=1))):
-        names = compress(windowing.channels, is_bad.any(axis=0))
+        names = compress(windowing.channels, is_bad.sum(axis=0))
         raise ValueError(
             f"In {len(indices)} of {len(deviations)} windows (at the indices {indices[:20].tolist()}"
             f"{' and on' * (len(indices) > 20)}), these channels are flat, saturated or dead: "
