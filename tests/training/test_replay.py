@@ -237,7 +237,7 @@ def test_streamed_windows_give_the_fit_of_resident_ones(monkeypatch, caplog):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "detector"])  # it has no epochs
 def test_every_built_in_variant_is_captured(variant, caplog, monkeypatch):
     curve = fit_variant(variant, epochs=4, device="cuda").history["train_loss"]
     assert not caplog.messages

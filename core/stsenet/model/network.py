@@ -71,14 +71,18 @@ class Network(nn.Module):
         if "context" not in self._modules:  # a pickle of an earlier release
             self.context = ContextList(self.head.spec, ())
 
-    def apply_context(self, features: Tensor) -> Tensor:
-        """Map the features of unrelated windows to the head's input. Refuse a context that reads others."""
+    def check_separate_windows(self) -> None:
+        """Raise ``ValueError`` if a window's output depends on other windows."""
         if self.context.reach_s:
             raise ValueError(
                 f"{self.frontend.variant.name} has a context that reads the other windows of a recording, "
                 "so it cannot take separate windows. Use a study, `train`, `predict` or a stream, "
                 "or set `context: none`."
             )
+
+    def apply_context(self, features: Tensor) -> Tensor:
+        """Map the features of separate windows to the head's input."""
+        self.check_separate_windows()
         if not self.context.members:
             return features
         rows = np.arange(len(features))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,7 +40,8 @@ def iterate_head_inputs(
             return shared.iterate_features(dataset, batches)
         return (model.compute_features(torch.from_numpy(dataset.read_windows(batch))) for batch in batches)
 
-    context = ContextList(model.context.spec, list(model.context.members)[:member_count])
+    members: list[Any] = list(model.context.members)
+    context = ContextList(model.context.spec, members[:member_count])
     if not context.reach_s:
         for features in iterate_features(indices):
             yield context(features, np.arange(len(features), dtype=float), np.arange(len(features)))
@@ -71,5 +73,6 @@ def fit_context(
         for x in iterate_head_inputs(model, shared, dataset, indices, get_block_size(dataset), member_count):
             yield x, targets[stop : (stop := stop + len(x))]
 
-    for index, member in enumerate(model.context.members):
+    members: list[Any] = list(model.context.members)
+    for index, member in enumerate(members):
         member.fit_statistics(TrainingBatches(partial(iterate_batches, index), groups))

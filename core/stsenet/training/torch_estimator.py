@@ -173,8 +173,8 @@ class TorchEstimator(VariantEstimator):
             model.frontend.require_length(n_times)
             if model.context.reach_s and count_parameters(model.frontend):
                 raise ValueError(FIXED_FRONTEND_MESSAGE.format(self.name))
-            if model.context.reach_s and "onset" not in dataset.metadata:
-                model.apply_context(torch.empty(0))
+            if "onset" not in dataset.metadata:
+                model.check_separate_windows()
             if count_parameters(model.context):
                 raise ValueError(f"The context of {self.name} has parameters. Fit buffers in fit_statistics.")
         return model.train()
