@@ -22,7 +22,7 @@ from stsenet.training.postprocessor import FittedModel, Learner, Postprocessor
 
 VALIDATION_FOLD_COUNT = 3
 NEIGHBOUR_SIGMA = 0.5  # in steps of the grid
-STEP_PENALTY = 0.05  # in F1, for a validation with one seizure
+STEP_PENALTY = 0.15  # in F1, for a validation on two patients, or on two recordings of a single patient
 
 
 class DetectionPostprocessor(Postprocessor):
@@ -61,19 +61,20 @@ class DetectionPostprocessor(Postprocessor):
             for item in product(*self.candidates, [windowing.window_s], [windowing.step_s])
         ]
         shape = tuple(map(len, self.candidates))
-        criterion, seizure_count = np.zeros(len(rules)), 1
+        criterion, unit_count = np.zeros(len(rules)), 1
         if len(rules) > 1 and (masks := assign_validation_folds(table.iloc[train])):
             probabilities = np.zeros(len(train))
             for mask in masks:
                 probabilities[mask] = fit_predictor(train[~mask]).predict(dataset, train[mask])[:, 1]
             stretches = list_stretches(table, dataset.attributes, train)
-            seizure_count = sum(len(stretch.seizures) for stretch in stretches)
+            ictal = table.iloc[train].query("target == 1")
+            unit_count = ictal["subject" if ictal.subject.nunique() > 1 else "recording"].nunique()
             for index, rule in enumerate(rules):
                 if index % (shape[1] * shape[2]) == 0:  # the smoothing changes
                     traces = list(create_traces(rule, table, stretches, probabilities))
                 events = [rule.find_events(trace.times, trace.scores) for trace in traces]
                 criterion[index] = _rate_events(stretches, events)
-        rule = rules[choose_grid_point(criterion.reshape(shape), seizure_count)]
+        rule = rules[choose_grid_point(criterion.reshape(shape), unit_count)]
         return FittedModel(fit_predictor(train), {RULE_KIND: asdict(rule)}, {RULE_KIND: asdict(rule)})
 
     def predict(self, fitted: FittedModel, dataset: WindowDataset, test: np.ndarray) -> RunResult:
@@ -112,14 +113,15 @@ def assign_validation_folds(rows: pd.DataFrame) -> list[np.ndarray]:
     return []
 
 
-def choose_grid_point(f1_scores: np.ndarray, seizure_count: int) -> int:
+def choose_grid_point(f1_scores: np.ndarray, unit_count: int) -> int:
     """Return the flat index of the best score, after averaging each with its neighbours in the grid.
 
-    Each step from the grid's middle has a penalty, which shrinks as the validation has more seizures.
+    Each step from the grid's middle has a penalty, which shrinks as the validation has more patients or
+    recordings with a seizure.
     """
     distances = np.abs(np.indices(f1_scores.shape).T - np.array(f1_scores.shape) // 2).sum(axis=-1).T
     averages = scipy.ndimage.gaussian_filter(f1_scores, NEIGHBOUR_SIGMA, mode="nearest")
-    return int(np.argmax(averages - STEP_PENALTY * distances / np.sqrt(max(seizure_count, 1))))
+    return int(np.argmax(averages - STEP_PENALTY * distances / np.sqrt(max(unit_count - 1, 1))))
 
 
 def _rate_events(stretches: Sequence[Stretch], events: Sequence[np.ndarray]) -> float:

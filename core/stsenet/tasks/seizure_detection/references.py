@@ -9,7 +9,7 @@ from stsenet.training.feature_store import FeatureStore
 from stsenet.training.references import FunctionPredictor
 
 BACKGROUND_S = 300
-MIDPOINT_RATIO = 2
+MIDPOINT_RATIO, EXPONENT = 1.5, 6  # the default thresholds are then ratios from 1.5 to 4.7
 
 
 class LineLength(Estimator):
@@ -19,7 +19,7 @@ class LineLength(Estimator):
     """
 
     name = "line-length"
-    fingerprint = (name, BACKGROUND_S, MIDPOINT_RATIO)
+    fingerprint = (name, BACKGROUND_S, MIDPOINT_RATIO, EXPONENT)
 
     def fit(self, training_set: TrainingSet, context: FitContext) -> Predictor:
         return FunctionPredictor(_compute_probabilities)
@@ -35,5 +35,5 @@ def _compute_probabilities(dataset: WindowDataset, indices: np.ndarray) -> np.nd
     for rows, values in zip(batches, store.iterate_features(batches), strict=True):
         lengths = pd.DataFrame(values, pd.to_timedelta(table.onset.iloc[rows], unit="s"))
         ratios[rows] = (lengths / lengths.rolling(f"{BACKGROUND_S}s").median()).mean(axis=1)
-    probabilities = 1 / (1 + (MIDPOINT_RATIO / ratios[indices]) ** 2)
+    probabilities = 1 / (1 + (MIDPOINT_RATIO / ratios[indices]) ** EXPONENT)
     return np.column_stack([1 - probabilities, probabilities])

@@ -40,10 +40,10 @@ class RuleSettings(BaseModel):
     model_config = STRICT
 
     smoothing_s: Annotated[list[Seconds], Field(min_length=1), AS_LIST, SORTED] = Field(
-        default=[6.0, 14.0, 22.0], description="The length of the moving median: a number, or candidates."
+        default=[10.0, 22.0, 34.0], description="The length of the moving median: a number, or candidates."
     )
     threshold: Annotated[list[Probability], Field(min_length=1), AS_LIST, SORTED] = Field(
-        default=[0.2, 0.35, 0.5, 0.7, 0.9],
+        default=[0.5, 0.75, 0.9, 0.95, 0.98, 0.995, 0.999],
         description="What the median must exceed: a number, or candidates.",
     )
     min_duration_s: Annotated[list[Seconds], Field(min_length=1), AS_LIST, SORTED] = Field(
