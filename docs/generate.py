@@ -43,7 +43,7 @@ def describe_catalogue() -> Iterator[str]:
     variants = select_built_in(get_registry().get_variants())
     yield format_table(
         ["name", "what it is"],
-        ([f"`{name}`", parameter.settings["summary"]] for name, parameter in variants.items()),
+        ([f"`{name}`", variant.settings["summary"]] for name, variant in variants.items()),
     )
     for kind in KINDS:
         rows = []

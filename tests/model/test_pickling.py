@@ -45,8 +45,6 @@ def copy_with_pickle(value):
 @pytest.mark.parametrize("copy_value", [copy_with_pickle, copy_with_joblib, copy.deepcopy])
 @pytest.mark.parametrize("name", ["eegnet", "constrained"])
 def test_a_copy_predicts_the_same_and_has_independent_weights(name, copy_value):
-    if name == "eegnet":
-        pytest.importorskip("braindecode")
     stsenet.register(ConstrainedModel, "constrained")
     classifier = stsenet.Classifier({"model": name}, sfreq=128, epochs=1, device="cpu").fit(X, Y)
     expected, keys = classifier.predict_proba(X), list(classifier.network_.state_dict())

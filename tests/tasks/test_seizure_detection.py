@@ -199,6 +199,13 @@ def test_a_stream_gives_the_detections_of_the_file(model, patients):
     assert rows.detection.tolist() == expected.detection.tolist() and expected.detection.any()
 
 
+def test_a_night_without_signal_is_not_called_background(model, tmp_path):
+    write_background(tmp_path / "night.edf", 1, flat=slice(60 * SFREQ, None))
+    with pytest.raises(ValueError, match="has bad signal and no score"):
+        stsenet.predict(model, tmp_path / "night.edf", events=tmp_path / "night.tsv")
+    assert not (tmp_path / "night.tsv").exists()
+
+
 def test_a_model_that_is_no_detector_has_no_events(model, patients, tmp_path):
     classifier = stsenet.load(model)
     classifier.postprocessor = {}

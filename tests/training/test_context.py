@@ -164,6 +164,21 @@ def test_a_detector_runs_on_the_derivations_that_a_signal_gives(predictor, tmp_p
         stsenet.predict(predictor.model, tmp_path / "few.edf")
 
 
+@pytest.mark.parametrize("start_s", [0, 60])
+def test_a_detector_continues_without_a_dead_channel(predictor, start_s, tmp_path):
+    signal = simulate_signal(200, (100, 150))
+    pairs = [name.split("-") for name in WINDOWING.channels]
+    derived = np.array([signal[ELECTRODES.index(a)] - signal[ELECTRODES.index(b)] for a, b in pairs])
+    derived[0, start_s * SFREQ :] = 0
+    write_edf(tmp_path / "dead.edf", derived, SFREQ, WINDOWING.channels, start=START)
+    write_edf(tmp_path / "absent.edf", derived[1:], SFREQ, WINDOWING.channels[1:], start=START)
+    actual, expected = (
+        stsenet.predict(predictor.model, tmp_path / f"{name}.edf") for name in ("dead", "absent")
+    )
+    assert actual.p_1.notna().all()
+    np.testing.assert_allclose(actual.p_1[actual.onset >= start_s], expected.p_1[expected.onset >= start_s])
+
+
 def test_a_model_without_a_reduction_refuses_a_missing_channel(dataset):
     model = fit({"extends": "detector", "context": "background"}, dataset).model
     with pytest.raises(ValueError, match="needs the channels FP1-F7"):

@@ -60,6 +60,15 @@ def list_event_paths(target: Path, recordings: Sequence[Recording]) -> list[Path
     return paths
 
 
+def check_coverage(scored: ScoredRecording) -> None:
+    """Refuse to declare a recording free of seizures if most of it has no score."""
+    if not len(scored.events) and (share := np.isnan(scored.scores).mean()) > 0.5:
+        raise ValueError(
+            f"{share:.0%} of {scored.recording.name} has bad signal and no score, so it cannot be called "
+            "background. `stsenet inspect` on it names the channels. Leave it out, or omit --events."
+        )
+
+
 def write_events(path: Path, scored: ScoredRecording) -> None:
     """Write SzCORE's TSV, in which a recording without a seizure has one row of background."""
     start, duration = scored.recording.start, scored.recording.duration

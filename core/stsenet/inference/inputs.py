@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,17 @@ from stsenet.data.io.readers import open_recording
 from stsenet.data.labels.events import EventRule, find_events, list_event_spans
 from stsenet.data.listing import Entry, ExclusionLog, Listing, log_exclusions
 from stsenet.data.signals.amplitude import check_amplitudes
-from stsenet.data.signals.recording import Recording
+from stsenet.data.signals.montage import MIN_BIPOLAR_CHANNELS
+from stsenet.data.signals.recording import Recording, Span
 from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.inference.scoring import RecordingScorer, score_valid_windows
-from stsenet.model.channels import select_channels
+from stsenet.model.channels import select_channels, takes_any_channels
 from stsenet.model.saving import open_model
 from stsenet.model.trained import TrainedModel
 from stsenet.progress import show_log, show_progress
+
+MAX_FAULT_S = 30  # a channel's flat, saturated or dead time in a recording, beyond which it is left out
 
 
 def open_trained_model(source: Any, device: str) -> tuple[TrainedModel, Windowing]:
@@ -114,7 +117,7 @@ def score_cohort(
     """Yield each recording with its onsets and the result of `function` for each window.
 
     If `function` is ``model.predict_outputs``, the model's context is applied, and a model that takes any
-    channels runs on those that each recording gives.
+    channels runs on those that each recording gives, and on the working ones where some are faulty.
 
     Raises
     ------
@@ -136,19 +139,46 @@ def score_cohort(
         show_progress("Running the model", len(tabulate_windows(cohort)), progress) as update,
     ):
         log_exclusions(cohort.log.list_exclusions())
-        for recording, entries in groupby(cohort.entries, key=lambda entry: entry.recording):
-            blocks, spans = [], [entry.span for entry in entries]
-            scorer, windowing = RecordingScorer(models[recording]), _get_windowing(models[recording], cohort)
-            for onsets, windows in windowing.read(recording, spans, mask_bad=True):
+
+        def score_recording(
+            selected: TrainedModel, recording: Recording, spans: list[Span | None], progress_weight: int
+        ) -> tuple[np.ndarray, np.ndarray]:
+            blocks, scorer = [], RecordingScorer(selected)
+            for onsets, windows in _get_windowing(selected, cohort).read(recording, spans, mask_bad=True):
                 if is_prediction:
                     blocks.append(scorer.push(onsets, windows))
                 else:
                     blocks.append((onsets, *score_valid_windows(function, model, windows)))
-                update(advance=len(windows))
+                update(advance=progress_weight * len(windows))
             if is_prediction:
                 blocks.append((*scorer.flush(), np.empty(0)))
             onsets, outputs, amplitudes = map(np.concatenate, zip(*blocks, strict=True))
             if model.input.amplitude is not None:
                 remedy = "Correct the unit in its header or, if it states none, give `unit` (--unit)."
                 check_amplitudes(amplitudes, model.input.amplitude, recording.name, remedy)
+            return onsets, outputs
+
+        for recording, entries in groupby(cohort.entries, key=lambda entry: entry.recording):
+            spans, windowing = [entry.span for entry in entries], _get_windowing(models[recording], cohort)
+            onsets, outputs = score_recording(models[recording], recording, spans, 1)
+            is_unscored = np.isnan(outputs.reshape(len(outputs), -1)[:, 0])
+            if (
+                is_prediction
+                and is_unscored.sum() * windowing.step_s > MAX_FAULT_S
+                and takes_any_channels(model)
+            ):
+                channels = _list_working_channels(windowing, recording, spans)
+                if MIN_BIPOLAR_CHANNELS <= len(channels) < len(windowing.channels):
+                    outputs[is_unscored] = score_recording(select_model(channels), recording, spans, 0)[1][
+                        is_unscored
+                    ]
             yield recording, onsets, outputs
+
+
+def _list_working_channels(
+    windowing: Windowing, recording: Recording, spans: list[Span | None]
+) -> tuple[str, ...]:
+    """Return the channels that are faulty for at most `MAX_FAULT_S` while most others work."""
+    is_bad = windowing.find_bad_channels(windowing.measure_deviations(recording, spans))
+    fault_s = is_bad[is_bad.mean(axis=1) <= 0.5].sum(axis=0) * windowing.step_s
+    return tuple(compress(windowing.channels, fault_s <= MAX_FAULT_S))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stsenet.data.listing import ROUNDING_S
 from stsenet.files import PathLike, check_output_path
-from stsenet.inference.events import find_events, list_event_paths, write_events, write_plot
+from stsenet.inference.events import check_coverage, find_events, list_event_paths, write_events, write_plot
 from stsenet.inference.inputs import open_cohort, open_trained_model, score_cohort
 from stsenet.inference.rows import RowBuilder
 from stsenet.seizures.detections import RULE_KIND
@@ -103,6 +103,8 @@ def predict(
     table = pd.concat(tables, ignore_index=True)
     if rule:
         results = [find_events(rule, *pair) for pair in zip(cohort.recordings, tables, strict=True)]
+        for result in results if events else ():
+            check_coverage(result)
         for path, result in zip(event_paths, results, strict=False):
             write_events(path, result)
         if plot:
