@@ -139,40 +139,45 @@ def score_cohort(
         show_progress("Running the model", len(tabulate_windows(cohort)), progress) as update,
     ):
         log_exclusions(cohort.log.list_exclusions())
-
-        def score_recording(
-            selected: TrainedModel, recording: Recording, spans: list[Span | None], progress_weight: int
-        ) -> tuple[np.ndarray, np.ndarray]:
-            blocks, scorer = [], RecordingScorer(selected)
-            for onsets, windows in _get_windowing(selected, cohort).read(recording, spans, mask_bad=True):
-                if is_prediction:
-                    blocks.append(scorer.push(onsets, windows))
-                else:
-                    blocks.append((onsets, *score_valid_windows(function, model, windows)))
-                update(advance=progress_weight * len(windows))
-            if is_prediction:
-                blocks.append((*scorer.flush(), np.empty(0)))
-            onsets, outputs, amplitudes = map(np.concatenate, zip(*blocks, strict=True))
-            if model.input.amplitude is not None:
-                remedy = "Correct the unit in its header or, if it states none, give `unit` (--unit)."
-                check_amplitudes(amplitudes, model.input.amplitude, recording.name, remedy)
-            return onsets, outputs
-
         for recording, entries in groupby(cohort.entries, key=lambda entry: entry.recording):
             spans, windowing = [entry.span for entry in entries], _get_windowing(models[recording], cohort)
-            onsets, outputs = score_recording(models[recording], recording, spans, 1)
-            is_unscored = np.isnan(outputs.reshape(len(outputs), -1)[:, 0])
-            if (
-                is_prediction
-                and is_unscored.sum() * windowing.step_s > MAX_FAULT_S
-                and takes_any_channels(model)
-            ):
-                channels = _list_working_channels(windowing, recording, spans)
+            score_recording = partial(
+                _score_recording, recording, spans, cohort, None if is_prediction else function
+            )
+            onsets, outputs = score_recording(models[recording], lambda count: update(advance=count))
+            if is_prediction and takes_any_channels(model):
+                is_unscored = np.isnan(outputs[:, 0])
+                has_long_fault = is_unscored.sum() * windowing.step_s > MAX_FAULT_S
+                channels = _list_working_channels(windowing, recording, spans) if has_long_fault else ()
                 if MIN_BIPOLAR_CHANNELS <= len(channels) < len(windowing.channels):
-                    outputs[is_unscored] = score_recording(select_model(channels), recording, spans, 0)[1][
-                        is_unscored
-                    ]
+                    _, rescored = score_recording(select_model(channels), lambda count: None)
+                    outputs[is_unscored] = rescored[is_unscored]
             yield recording, onsets, outputs
+
+
+def _score_recording(
+    recording: Recording,
+    spans: list[Span | None],
+    cohort: Cohort,
+    function: Callable[[np.ndarray], np.ndarray] | None,
+    model: TrainedModel,
+    report_windows: Callable[[int], None],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the onsets and the result of `function` or, without one, the outputs after the context."""
+    blocks, scorer = [], RecordingScorer(model)
+    for onsets, windows in _get_windowing(model, cohort).read(recording, spans, mask_bad=True):
+        if function:
+            blocks.append((onsets, *score_valid_windows(function, model, windows)))
+        else:
+            blocks.append(scorer.push(onsets, windows))
+        report_windows(len(windows))
+    if not function:
+        blocks.append((*scorer.flush(), np.empty(0)))
+    onsets, outputs, amplitudes = map(np.concatenate, zip(*blocks, strict=True))
+    if model.input.amplitude is not None:
+        remedy = "Correct the unit in its header or, if it states none, give `unit` (--unit)."
+        check_amplitudes(amplitudes, model.input.amplitude, recording.name, remedy)
+    return onsets, outputs
 
 
 def _list_working_channels(
