@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -53,7 +54,7 @@ def list_event_paths(target: Path, recordings: Sequence[Recording]) -> list[Path
         / source.relative_to(root).with_stem(re.sub("_eeg$", "_events", source.stem)).with_suffix(".tsv")
         for source in sources
     ]
-    if repeated := [path for path in paths if paths.count(path) > 1]:
+    if repeated := [path for path, count in Counter(paths).items() if count > 1]:
         raise ValueError(
             f"Two recordings would share {repeated[0]}. Give each once, under a name of its own."
         )

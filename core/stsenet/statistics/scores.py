@@ -80,5 +80,13 @@ class Score:
         values = np.clip([mean, low, high], self.minimum, self.maximum).round(12)
         return dict(zip(self.column_names, values.tolist(), strict=True))
 
+    def widen_interval(self, summary: dict[str, float], bounds: tuple[float, float]) -> dict[str, float]:
+        """Return `summary` with an interval that also covers `bounds`. A NaN on either side is ignored."""
+        (low_name, high_name), (low, high) = self.interval_names, bounds
+        return summary | {
+            low_name: np.fmin(summary[low_name], low),
+            high_name: np.fmax(summary[high_name], high),
+        }
+
 
 AUC = Score("auc", "AUC", chance=0.5)

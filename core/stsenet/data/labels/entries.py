@@ -19,7 +19,7 @@ from stsenet.data.labels.events import (
     list_annotated_spans,
     list_event_spans,
 )
-from stsenet.data.labels.spelling import check_spellings
+from stsenet.data.labels.spelling import check_group_spellings, check_spellings
 from stsenet.data.labels.table import read_table
 from stsenet.data.listing import Entry, ExclusionLog, Listing
 from stsenet.data.signals.creation import is_exclusion_marker
@@ -107,8 +107,7 @@ def read_entries(
         raise ValueError(
             f"Nothing in {path} has a label. Set `data.label_column` or `data.events`. Left out: {reasons}."
         )
-    for column in ("subject", "session", "fold"):
-        check_spellings(path, column, ((item.location, getattr(item, column)) for item in listings))
+    check_group_spellings(path, listings)
     if not numeric_labels:
         check_spellings(path, "label", ((entry.listing.location, entry.label) for entry in entries))
     check_overlaps(path, entries)

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from stsenet.data.listing import Listing
 
 # A prefix of the first kind says nothing, and one of the second may also name a group, as P01 beside C01.
 _NEUTRAL_PREFIXES = {
@@ -12,6 +14,12 @@ _NEUTRAL_PREFIXES = {
     "fold": ("", "fold"),
 }
 _SHORT_PREFIXES = ("s", "p", "pt", "pat", "patient")
+
+
+def check_group_spellings(source: object, listings: Sequence[Listing]) -> None:
+    """Apply `check_spellings` to the subjects, the sessions and the folds of `listings`."""
+    for column in _NEUTRAL_PREFIXES:
+        check_spellings(source, column, ((item.location, getattr(item, column)) for item in listings))
 
 
 def check_spellings(source: object, column: str, values: Iterable[tuple[str, str]]) -> None:

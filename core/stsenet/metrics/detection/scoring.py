@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stsenet.seizures.controls import DAY_S
 from stsenet.seizures.detections import merge_events
 
 MAX_EVENT_S, TOLERANCE_BEFORE_S, TOLERANCE_AFTER_S = 300, 30, 60
-DAY_S = 86400
 NO_SHIFT = np.zeros(1, int)
 COUNT_NAMES = ["seizures", "detected", "false_alarms", "days"]
 SCORE_NAMES = ["f1", "sensitivity", "precision", "false_alarms_per_day"]

@@ -158,7 +158,6 @@ def _summarize_scores(rows: pd.DataFrame, clusters: pd.Series, variance_factor: 
         design = Design(clusters[means.index].to_numpy(), np.ones(len(means)))
         values, weights = by_seed[score.name].fillna(means).to_numpy(float), means.notna().to_numpy(float)
         summary |= design.summarize(score, values, weights, variance_factor)
-        low_name, high_name = score.interval_names
-        low, high = exact_intervals.get(score, (np.nan, np.nan))
-        summary |= {low_name: np.fmin(summary[low_name], low), high_name: np.fmax(summary[high_name], high)}
+        if score in exact_intervals:
+            summary = score.widen_interval(summary, exact_intervals[score])
     return summary

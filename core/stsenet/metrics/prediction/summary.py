@@ -67,11 +67,7 @@ def summarize_counts(counts: pd.DataFrame) -> dict[str, float]:
         is_defined = ~np.isnan(value)
         summary = score.summarize(value[is_defined], patients[is_defined], weight[is_defined])
         if score in exact_intervals:
-            (low_name, high_name), (low, high) = score.interval_names, exact_intervals[score]
-            summary |= {
-                low_name: np.fmin(summary[low_name], low),
-                high_name: np.fmax(summary[high_name], high),
-            }
+            summary = score.widen_interval(summary, exact_intervals[score])
         row = summary | row
     return row | {
         "preictal_min": counts.preictal_min.mean(),

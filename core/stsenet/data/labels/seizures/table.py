@@ -12,7 +12,7 @@ from stsenet.data.labels.seizures.patient_files import (
 )
 from stsenet.data.labels.seizures.timeline import Scan
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
-from stsenet.data.labels.spelling import check_spellings
+from stsenet.data.labels.spelling import check_group_spellings
 from stsenet.data.labels.table import REQUIRED_COLUMNS, read_table
 from stsenet.data.listing import GROUP_COLUMNS, ExclusionLog, Listing
 from stsenet.data.signals.recording import Annotation, Recording
@@ -27,8 +27,7 @@ def list_patients(path: Path, unit: str | None, log: ExclusionLog) -> dict[str, 
         label, onset, duration = (get_stated_cell(row, column) for column in ("label", "onset", "duration"))
         if (onset or duration) and not (label and onset and duration):
             raise ValueError(f"{path}, line {line} gives a span, so it needs label, onset and duration.")
-    for column in ("subject", "session", "fold"):
-        check_spellings(path, column, ((item.location, getattr(item, column)) for item in listings))
+    check_group_spellings(path, listings)
     patients: dict[str, Rows] = {}
     for listing in listings:
         patients.setdefault(listing.subject, {}).setdefault(listing.recording, []).append(listing)
