@@ -1,4 +1,4 @@
-"""The sampling rates that a model accepts: within 3% of 2^f Hz, from 8 Hz up."""
+"""The sampling rates that the paper's dyadic bands accept: within 3% of 2^f Hz, from 8 Hz up."""
 
 import math
 
@@ -17,6 +17,6 @@ def get_nominal_rate(sfreq: float) -> int:
 
 
 def get_model_rate(sfreq: float) -> float:
-    """Return `sfreq` if a model accepts it, and otherwise the rate to resample to."""
+    """Return `sfreq` if every model accepts it, and otherwise the rate to resample to."""
     nominal = get_nominal_rate(sfreq)
     return float(sfreq if abs(sfreq / nominal - 1) <= TOLERANCE else nominal)

@@ -148,6 +148,8 @@ class Spectral(Stage):
 
     separates_bands: bool = True
     """Whether a tone inside a band comes out strongest in that band. The conformance checks test it."""
+    takes_any_rate: bool = False
+    """Whether it works at a rate that is not near a power of two, which the paper's bands do not."""
     preprocess: tuple[dict[str, Any], ...] = ()
     """Steps that a study applies to the continuous signal for this component, written as in YAML."""
 

@@ -25,7 +25,7 @@ class FrontEnd(nn.Module):
     n_chans : int
         The number of channels.
     sfreq : float
-        The sampling rate in Hz, within 3% of a power of two.
+        The sampling rate in Hz. The paper's bands need one within 3% of a power of two.
     """
 
     def __init__(self, variant: VariantLike = None, n_chans: int = 19, sfreq: float = 256) -> None:
@@ -34,16 +34,15 @@ class FrontEnd(nn.Module):
         if not hasattr(sfreq, "__float__"):
             raise ValueError(f"sfreq must be a number of Hz, and is {sfreq!r}.")
         self.n_chans, self.sfreq = require_integer("n_chans", n_chans), float(sfreq)
-        if get_model_rate(self.sfreq) != self.sfreq:
-            raise ValueError(
-                f"A model needs a rate within 3% of a power of two, and sfreq is {self.sfreq:g} Hz. "
-                f"Resample to {get_model_rate(self.sfreq):g} Hz."
-            )
-
         spec = Spec(1, self.n_chans, self.sfreq, paper_bands(self.sfreq))
         self.embedding: Embedding = build_stage(variant, "embedding", spec)
         spec = replace(spec, n_features=self.embedding.out_features)
         self.spectral: Spectral = build_stage(variant, "spectral", spec)
+        if (rate := get_model_rate(self.sfreq)) != self.sfreq and not self.spectral.takes_any_rate:
+            raise ValueError(
+                f"The bands of {variant.name} need a rate within 3% of a power of two, and sfreq is "
+                f"{self.sfreq:g} Hz. Resample to {rate:g} Hz, as a study does without `data.sfreq`."
+            )
         self.bands = tuple(self.spectral.bands)
         spec = replace(spec, bands=self.bands, branches=_list_branch_widths(self.spectral))
         self.temporal: Temporal = build_stage(variant, "temporal", spec)

@@ -31,7 +31,7 @@ class Network(nn.Module):
     n_chans : int, optional
         The number of channels. It is required unless `chs_info` is given.
     sfreq : float
-        The sampling rate in Hz, within 3% of a power of two.
+        The sampling rate in Hz. The paper's bands need one within 3% of a power of two.
     n_outputs : int
         The number of logits.
     chs_info : sequence, optional

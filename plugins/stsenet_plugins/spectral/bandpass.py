@@ -21,7 +21,7 @@ class BandPassBank(Spectral):
     def __init__(self, spec: Spec, edges: Edges | None, transition: float, boundary: Boundary) -> None:
         super().__init__(spec)
         self.bands, self.boundary = resolve_bands(edges, spec), boundary
-        self.preprocess = list_band_steps(edges, self.bands)
+        self.preprocess, self.takes_any_rate = list_band_steps(edges, self.bands), edges is not None
         # A Hamming window of n taps has a transition of 3.3 * sfreq / n Hz.
         self.lengths = [int(3.3 * spec.sfreq / (transition * (b.high_hz - b.low_hz))) | 1 for b in self.bands]
 

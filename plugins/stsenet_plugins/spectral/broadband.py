@@ -8,6 +8,8 @@ from stsenet.stages import Band, Spec, Spectral
 class Broadband(Spectral):
     """Passes the signal on unchanged, as one band from 0 Hz to the Nyquist frequency."""
 
+    takes_any_rate = True
+
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         self.bands = (Band("broadband", 0, spec.sfreq / 2, 1),)

@@ -32,7 +32,7 @@ class Stft(Spectral):
         length = max(4, round(window_s * get_nominal_rate(spec.sfreq)))
         self.hop, self.boundary = 2 ** int(math.log2(length / 4)), boundary
         self.bands = tuple(replace(band, stride=self.hop) for band in resolve_bands(bands, spec))
-        self.preprocess = list_band_steps(bands, self.bands)
+        self.preprocess, self.takes_any_rate = list_band_steps(bands, self.bands), bands is not None
 
         # A bin belongs to a band by the share of its width that lies in the band.
         spacing = spec.sfreq / length

@@ -40,13 +40,7 @@ def choose_windowing(
     """
     if not recordings:
         raise ValueError("There are no recordings to cut into windows.")
-    if sfreq is None:
-        sfreq = _choose_rate(recordings)
-    elif get_model_rate(sfreq) != sfreq:
-        raise ValueError(
-            f"A model needs a rate within 3% of a power of two, and sfreq is {sfreq:g} Hz. "
-            f"Use {get_model_rate(sfreq):g}, or leave it out: recordings are resampled."
-        )
+    sfreq = _choose_rate(recordings) if sfreq is None else sfreq
     array_channel_count = _get_array_channel_count(recordings)
     names = choose_montage(recordings, channels)
     if not names or len(set(names)) < len(names):
