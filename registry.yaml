@@ -55,6 +55,7 @@ variants:
   fir: {summary: Fixed band-pass filters on the paper's bands, spectral: fir}
   clinical-bands: {summary: Fixed band-pass filters on the clinical bands, spectral: {use: fir, bands: clinical}}
   stft: {summary: Short-time Fourier magnitudes, spectral: stft}
+  multitaper: {summary: Multitaper band magnitudes, spectral: multitaper}
   anti-aliased: {summary: An anti-aliased temporal branch, temporal: anti-aliased}
   eca: {summary: Efficient channel attention in place of squeeze-excitation, gcse: eca}
   spatial: {summary: Spatial filters in place of gcSE's convolutions, gcse: spatial, pooling: log-variance}

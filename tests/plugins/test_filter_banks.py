@@ -9,9 +9,10 @@ from stsenet.data.simulate import simulate_recordings
 from stsenet.model.response import measure_tone_gains
 from stsenet.stages import Spec, paper_bands
 from stsenet_plugins.spectral.bandpass import Fir, Sinc
-from stsenet_plugins.spectral.stft import Stft
+from stsenet_plugins.spectral.stft import Multitaper, Stft
 
 SPEC = Spec(1, 2, 256, paper_bands(256))
+BANDS = {"gamma": (30, 45), "beta": (14, 30), "alpha": (8, 14), "low": (1, 8)}
 
 
 def test_fir_equals_scipy():
@@ -33,6 +34,41 @@ def test_sinc_starts_as_the_window_method():
 def test_stft_measures_a_tones_amplitude():
     gains = measure_tone_gains(Stft(SPEC), [24.0])[:, 0]
     np.testing.assert_allclose(gains, [0, 1, 0, 0, 0], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("sfreq", "window_s", "time_half_bandwidth", "taper_count"),
+    [(256, 1, 2, 3), (100, 1, 1, 1), (200, 2, 3.75, 6)],
+)
+def test_multitaper_equals_its_definition(sfreq, window_s, time_half_bandwidth, taper_count):
+    options = {"window_s": window_s, "time_half_bandwidth": time_half_bandwidth, "boundary": "zero"}
+    stage = Multitaper(Spec(1, 2, sfreq, paper_bands(sfreq)), bands=BANDS, **options)
+    x, length = torch.randn(1, 1, 2, 1000), window_s * sfreq
+    margin = length - stage.hop
+    padded = np.pad(x[0, 0].double(), ((0, 0), (margin // 2, margin - margin // 2)))
+    frames = np.lib.stride_tricks.sliding_window_view(padded, length, 1)[:, :: stage.hop, None]
+    tapers = signal.windows.dpss(length, time_half_bandwidth, taper_count)
+    density = 2 / sfreq * (abs(np.fft.rfft(frames * tapers)) ** 2).mean(2)
+    for (low, high), actual in zip(BANDS.values(), stage(x), strict=True):
+        power = np.trapezoid(density[..., low * window_s : high * window_s + 1], dx=1 / window_s)
+        np.testing.assert_allclose(actual[0, 0], np.sqrt(power), rtol=1e-4)
+
+
+def test_multitaper_refuses_a_band_narrower_than_its_smoothing():
+    with pytest.raises(ValueError, match=r"resolve 6 Hz.*Raise window_s to 1\.5 "):
+        Multitaper(SPEC, time_half_bandwidth=6)
+
+
+@pytest.mark.parametrize("sfreq", [100, 200])
+@pytest.mark.parametrize("use", ["fir", "sinc", "stft", "multitaper"])
+def test_named_bands_are_separated_at_any_rate(use, sfreq):
+    variant = {"spectral": {"use": use, "bands": BANDS}}
+    network = stsenet.Network(variant, 3, sfreq)
+    gains = measure_tone_gains(network.frontend.spectral, [np.mean(edges) for edges in BANDS.values()])
+    np.testing.assert_allclose(gains, np.eye(len(BANDS)), atol=0.15)  # 2% of the power
+    assert network(torch.randn(2, 3, 2 * sfreq)).isfinite().all()
+    with pytest.raises(ValueError, match=f"{sfreq} Hz"):
+        stsenet.FrontEnd({"spectral": use}, sfreq=sfreq)
 
 
 @pytest.mark.parametrize("seed", range(20))

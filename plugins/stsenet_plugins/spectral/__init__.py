@@ -12,6 +12,7 @@ COMPONENTS = [
     ("sinc", "spectral.bandpass:Sinc", "Band-pass filters with trained cut-offs"),
     ("fir", "spectral.bandpass:Fir", "Fixed band-pass filters with your own edges"),
     ("stft", "spectral.stft:Stft", "Band magnitudes from a short-time Fourier transform"),
+    ("multitaper", "spectral.stft:Multitaper", "Band magnitudes from DPSS tapers"),
     ("broadband", "spectral.broadband:Broadband", "The whole signal as one band"),
     ("none", "none:NoSpectral", "No spectral branch; the paper's bands and strides remain"),
 ]
