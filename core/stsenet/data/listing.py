@@ -2,12 +2,14 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
+from stsenet.data.io.tabular import fold_column
 from stsenet.data.signals.recording import Annotation, Exclusion, Recording, Span
+from stsenet.errors import suggest_choice
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -120,6 +122,16 @@ class ExclusionLog:
     def describe_exclusions(self) -> list[dict[str, str]]:
         """Return the exclusions as JSON data."""
         return [{"what": item, "why": reason} for item, reason in self.list_exclusions()]
+
+
+def find_label_column(source: Path, columns: Collection[str], name: str | None, is_required: bool) -> str:
+    """Return the one of `columns` that `label_column` names, or an empty string."""
+    column = next((column for column in columns if name and fold_column(column) == fold_column(name)), "")
+    if name and is_required and not column:
+        raise ValueError(
+            f"label_column is {name!r}, and {source} has no such column. {suggest_choice(name, columns)}"
+        )
+    return column
 
 
 def log_exclusions(exclusions: Sequence[Exclusion]) -> None:

@@ -106,7 +106,11 @@ def _fill_settings(plan: StudyPlan) -> dict[str, Any]:
     settings = config.settings.model_dump(mode="json") | dataset.attributes["split_settings"]
     if not dataset.name:
         windowing, data = dataset.windowing, settings["data"]
-        data |= {"sfreq": windowing.sfreq, "channels": list(windowing.channels)}
+        data |= {
+            "window_s": windowing.window_s,
+            "sfreq": windowing.sfreq,
+            "channels": list(windowing.channels),
+        }
         data |= {} if data.get("events") else {"step_s": windowing.step_s}
     metrics = [part.to_dict() for part in config.metrics]
     return {"task": config.task.name, **settings, "metrics": metrics, **config.comparison}

@@ -15,6 +15,7 @@ from stsenet.data.checks.agreement import choose_windowing
 from stsenet.data.ingestion import BAD_SIGNAL, Cohort, Labeler, Outcome, find_offsets
 from stsenet.data.labels.entries import read_entries
 from stsenet.data.labels.events import fold_text
+from stsenet.data.labels.window_sets import is_window_set
 from stsenet.data.listing import TIME_TOLERANCE_S, Entry, ExclusionLog
 from stsenet.data.overview import describe_outcome
 from stsenet.data.signals.recording import Recording
@@ -71,9 +72,10 @@ class SpanLabeler(Labeler):
         options = data.model_dump(exclude={"path", "sfreq", "ica"})
         entries = read_entries(path, cohort_log, numeric_labels=self.objective.is_numeric, **options)
         recordings = list(dict.fromkeys(entry.recording for entry in entries))
-        windowing = choose_windowing(
-            recordings, **data.model_dump(include={"window_s", "step_s", "sfreq", "channels"})
-        )
+        grid = data.model_dump(include={"window_s", "step_s", "sfreq", "channels"})
+        if is_window_set(path) and "window_s" not in data.model_fields_set:
+            grid["window_s"] = round(np.ptp(entries[0].bounds), 9)
+        windowing = choose_windowing(recordings, **grid)
         if all(entry.is_event for entry in entries):
             windowing = replace(windowing, events=tuple(map(fold_text, data.events)), tmin_s=data.tmin_s)
         elif not (data.events or self.objective.is_numeric) and _are_trials(entries, windowing):

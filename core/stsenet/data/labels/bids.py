@@ -8,11 +8,10 @@ from stsenet.data.io.bids.sidecars import FILE_COLUMN
 from stsenet.data.io.event_tables import TEXT_COLUMNS, select_event_texts
 from stsenet.data.io.readers import open_recording
 from stsenet.data.io.tabular import fold_column, get_stated_cell, is_missing, read_rows
-from stsenet.data.listing import GROUP_COLUMNS, ExclusionLog, Listing
+from stsenet.data.listing import GROUP_COLUMNS, ExclusionLog, Listing, find_label_column
 from stsenet.data.signals.creation import is_exclusion_marker
 from stsenet.data.signals.padding import exclude_padding
 from stsenet.data.signals.recording import Recording
-from stsenet.errors import suggest_choice
 
 _ENTITY_COLUMNS = {"task": "task", "ses": "session", "acq": "acquisition", "run": "run"}
 
@@ -20,7 +19,7 @@ Cells = dict[str, str]
 
 
 def read_bids_root(
-    root: Path, log: ExclusionLog, *, unit: str | None, label_column: str | None
+    root: Path, log: ExclusionLog, unit: str | None, label_column: str | None, needs_labels: bool
 ) -> list[Listing]:
     """Open every EEG and iEEG run.
 
@@ -30,18 +29,13 @@ def read_bids_root(
     runs = list(_open_runs(root, log, unit))
     if not runs:
         raise ValueError(f"{root} holds no EEG or iEEG recording. Give a BIDS root or a recordings table.")
-    column = fold_column(label_column or "")
     run_columns = {name for _, cells in runs for name in cells}
     event_columns = {name for recording, _ in runs for name in recording.event_columns} - {FILE_COLUMN}
-    if column and column not in run_columns | event_columns:
-        hint = suggest_choice(column, sorted(run_columns | event_columns))
-        raise ValueError(
-            f"label_column is {label_column!r}, and no table in {root} has such a column. {hint}"
-        )
+    column = find_label_column(root, sorted(run_columns | event_columns), label_column, needs_labels)
     listings = []
     for recording, cells in runs:
         location, label, annotations = Path(recording.name).name, cells.get(column, ""), None
-        if column in run_columns and is_missing(label):
+        if column in run_columns and is_missing(label) and needs_labels:
             log.add(location, f"its {label_column} is {label or 'not listed'}, a missing value")
             continue
         if column and column not in run_columns:
@@ -50,7 +44,15 @@ def read_bids_root(
                 annotations = [event for event in annotations if not is_exclusion_marker(event.text)]
         session, split, fold = (get_stated_cell(cells, key) for key in GROUP_COLUMNS)
         listing = Listing(
-            location, recording, cells["subject"], label, None, session, split, fold, annotations
+            location,
+            recording,
+            cells["subject"],
+            get_stated_cell(cells, column),
+            None,
+            session,
+            split,
+            fold,
+            annotations,
         )
         listings.append(listing._replace(is_required=False, columns=cells))
     return listings

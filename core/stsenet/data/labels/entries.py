@@ -1,4 +1,4 @@
-"""The labelled spans of a study, from a recordings table or a BIDS root."""
+"""The labelled spans of a study, from a recordings table, a BIDS root or a window set."""
 
 import math
 from collections import Counter
@@ -21,6 +21,7 @@ from stsenet.data.labels.events import (
 )
 from stsenet.data.labels.spelling import check_group_spellings, check_spellings
 from stsenet.data.labels.table import read_table
+from stsenet.data.labels.window_sets import is_window_set, read_window_set
 from stsenet.data.listing import Entry, ExclusionLog, Listing
 from stsenet.data.signals.creation import is_exclusion_marker
 from stsenet.data.signals.units import check_unit
@@ -35,6 +36,28 @@ def is_recordings_table(path: Path) -> bool:
     return suffix in (*WORKBOOK_SUFFIXES, ".xls", ".ods") or (
         suffix in text.SUFFIXES and not text.holds_samples(path)
     )
+
+
+def read_listings(
+    path: Path,
+    log: ExclusionLog,
+    unit: str | None,
+    label_column: str | None,
+    channels: Sequence[str],
+    *,
+    has_events: bool,
+    needs_labels: bool = True,
+) -> list[Listing]:
+    """Open the recordings of a table, a BIDS root or a window set.
+
+    A row whose label is a missing value goes to `log` or, unless it `needs_labels`, gets an empty label.
+    """
+    check_unit(unit)
+    if path.is_dir():
+        return read_bids_root(path, log, unit, label_column, needs_labels)
+    if is_window_set(path):
+        return read_window_set(path, log, unit, label_column, needs_labels)
+    return read_table(path, log, unit, label_column, has_events, channels, needs_labels)
 
 
 def read_entries(
@@ -52,45 +75,15 @@ def read_entries(
 ) -> list[Entry]:
     """Open the recordings of a study, and give each span its label.
 
-    Parameters
-    ----------
-    path : pathlib.Path
-        A recordings table or a BIDS root.
-    log : ExclusionLog
-        Receives the rows, annotations, events and time that are left out.
-    window_s, step_s : float
-        As the study gives them, in seconds. They matter only with `events`.
-    events : mapping, optional
-        The class of each annotation text or trigger code. Others are left out.
-    tmin_s : float
-        The start of an event's window, in seconds after the event.
-    unit : str, optional
-        The unit of sources that state none.
-    label_column : str, optional
-        The column that holds the labels.
-    channels : sequence of str, optional
-        Those that the study lists, which makes a text file's columns of these names EEG.
-    numeric_labels : bool
-        Whether labels are numbers, for regression.
+    The keyword arguments are the keys of the study's `data`. `log` receives the rows, annotations, events
+    and time that are left out.
     """
-    path = Path(path)
-    check_unit(unit)
-    rule = _create_event_rule(events, tmin_s, window_s, step_s)
-    if path.is_dir():
-        listings = read_bids_root(path, log, unit=unit, label_column=label_column)
-    else:
-        listings = read_table(
-            path,
-            log,
-            unit=unit,
-            label_column=label_column,
-            has_events=rule is not None,
-            channels=channels or (),
-        )
+    path, rule = Path(path), create_event_rule(events, tmin_s, window_s, step_s)
+    listings = read_listings(path, log, unit, label_column, channels or (), has_events=rule is not None)
     entries, event_counts = [], Counter[str]()
     for listing in listings:
         try:
-            spans = _list_spans(listing, rule, event_counts, log)
+            spans = list_spans(listing, rule, event_counts, log)
             _report_uncovered_time(listing, spans, window_s, log)
             for label, span, is_event in spans:
                 label = repr(parse_number(label, label_column or "label")) if numeric_labels else label
@@ -114,9 +107,10 @@ def read_entries(
     return entries
 
 
-def _create_event_rule(
+def create_event_rule(
     events: Mapping[Any, Any] | None, tmin_s: float, window_s: float, step_s: float | None
 ) -> EventRule | None:
+    """Return None without `events`."""
     classes: dict[str, str] = {}
     for name, label in (events or {}).items():
         if label is None or is_missing(str(label).strip()):
@@ -128,9 +122,10 @@ def _create_event_rule(
     return EventRule(classes, tmin_s, window_s, step_s) if classes else None
 
 
-def _list_spans(
+def list_spans(
     listing: Listing, rule: EventRule | None, event_counts: Counter[str], log: ExclusionLog
 ) -> list[LabelledSpan]:
+    """Return the labelled spans of a listing, and add its events' texts to `event_counts`."""
     recording = listing.recording
     undated_count = sum(math.isnan(event.onset) for event in recording.event_columns.get("onset", ()))
     if undated_count and (rule or not listing.label):

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from stsenet.data.io.annotation_files import read_annotation_file
 from stsenet.data.io.readers import open_recording
-from stsenet.data.io.tabular import fold_column, get_stated_cell, is_missing, parse_number, read_rows
-from stsenet.data.listing import GROUP_COLUMNS, TIME_TOLERANCE_S, ExclusionLog, Listing
+from stsenet.data.io.tabular import get_stated_cell, is_missing, parse_number, read_rows
+from stsenet.data.listing import GROUP_COLUMNS, TIME_TOLERANCE_S, ExclusionLog, Listing, find_label_column
 from stsenet.data.signals.creation import exclude_marked_spans, is_exclusion_marker
 from stsenet.data.signals.padding import exclude_padding
 from stsenet.data.signals.recording import Annotation, Recording, Span
-from stsenet.errors import suggest_choice
 
 REQUIRED_COLUMNS = ("path", "subject")
 _KNOWN_COLUMNS = (*REQUIRED_COLUMNS, "onset", "duration", "sfreq", *GROUP_COLUMNS, "annotations")
@@ -36,18 +35,18 @@ _Source = tuple[Recording, list[Annotation] | None]  # with the annotations that
 def read_table(
     path: Path,
     log: ExclusionLog,
-    *,
     unit: str | None,
     label_column: str | None,
     has_events: bool,
     channels: Sequence[str] = (),
+    needs_labels: bool = True,
 ) -> list[Listing]:
-    """Open the recordings that a table lists. Rows whose label is a missing value go to `log`."""
+    """Open the recordings that a table lists. The parameters are those of `read_listings`."""
     rows = read_rows(path, REQUIRED_COLUMNS)
     if not rows:
         raise ValueError(f"{path} lists no recordings.")
     columns = list(rows[0][1])
-    column = _find_label_column(path, columns, label_column)
+    column = find_label_column(path, columns, label_column, needs_labels) or "label"
     has_labels = has_events or any(row.get(key) for _, row in rows for key in (column, "annotations"))
     _check_columns(path, columns, column, is_chosen=label_column is not None, has_labels=has_labels)
     if has_events and not label_column and any(get_stated_cell(row, "label") for _, row in rows):
@@ -69,26 +68,14 @@ def read_table(
     listings = []
     for line, row in rows:
         label = row.get(column, "")
-        if is_missing(label) and (label or label_column):
+        if is_missing(label) and (label or label_column) and needs_labels:
             log.add(f"{row['path']} (line {line})", f"its {column} is {label or 'empty'}, a missing value")
             continue
         try:
-            listings.append(_parse_row(path, f"line {line}", row, label, open_once))
+            listings.append(_parse_row(path, f"line {line}", row, get_stated_cell(row, column), open_once))
         except ValueError as error:
             raise ValueError(f"{path}, line {line}: {error}") from error
     return listings
-
-
-def _find_label_column(path: Path, columns: Sequence[str], label_column: str | None) -> str:
-    if label_column is None:
-        return "label"
-    for column in columns:
-        if fold_column(column) == fold_column(label_column):
-            return column
-    raise ValueError(
-        f"label_column is {label_column!r}, and {path} has no such column. "
-        f"{suggest_choice(label_column, columns)}"
-    )
 
 
 def _check_columns(
