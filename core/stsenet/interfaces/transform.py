@@ -27,6 +27,8 @@ class SignalSpec:
     revision : int
         It is 1 for a model of format 1 or 2. That must get the signal that it was trained on, so its
         filters neither narrow their transitions nor adapt to epochs.
+    auxiliary_channels : tuple of str
+        The names of EOG, EMG and ECG channels. A step that combines channels should pass these on unchanged.
     """
 
     channels: tuple[str, ...]
@@ -34,6 +36,12 @@ class SignalSpec:
     causal: bool = False
     normalize_name: Callable[[str], str] = field(default=str.upper, repr=False)
     revision: int = 2
+    auxiliary_channels: tuple[str, ...] = ()
+
+    @property
+    def eeg_rows(self) -> np.ndarray:
+        """The indices of the channels that are not auxiliary."""
+        return np.flatnonzero([name not in self.auxiliary_channels for name in self.channels])
 
     def find_channel(self, name: str) -> int:
         """Return the row of the channel that a user calls `name`, or raise ``ValueError``."""

@@ -20,21 +20,24 @@ LONGITUDINAL_CHAINS = (
 
 
 class AverageReference(Transform):
-    """Subtracts the mean over the channels from each channel."""
+    """Subtracts the mean over the EEG channels from each of them."""
 
     def __init__(self, spec: SignalSpec) -> None:
         super().__init__(spec)
-        if len(spec.channels) < 2:
-            raise ValueError("it needs two channels or more: one channel less its own mean is zero.")
+        if len(spec.eeg_rows) < 2:
+            raise ValueError("it needs two channels or more of EEG: one channel less its own mean is zero.")
 
     def apply(self, samples: np.ndarray) -> np.ndarray:
-        return samples - samples.mean(axis=0)
+        rows, output = self.spec.eeg_rows, samples.copy()
+        output[rows] -= samples[rows].mean(axis=0)
+        return output
 
 
 class Bipolar(Transform):
     """Replaces the channels with the differences of `pairs`, each written as `Fp1-F7` or `[Fp1, F7]`.
 
     By default they are the pairs of the longitudinal ("double banana") montage whose channels are present.
+    EOG, EMG and ECG channels follow them unchanged.
     """
 
     def __init__(
@@ -46,9 +49,9 @@ class Bipolar(Transform):
         super().__init__(spec)
         indices = list(map(self.find_pair, pairs)) if pairs else self.find_longitudinal_pairs()
         self.anodes, self.cathodes = np.transpose(indices)
-        self.channels = tuple(
-            f"{spec.channels[anode]}-{spec.channels[cathode]}" for anode, cathode in indices
-        )
+        self.auxiliary_rows = np.delete(np.arange(len(spec.channels)), spec.eeg_rows)
+        names = [f"{spec.channels[anode]}-{spec.channels[cathode]}" for anode, cathode in indices]
+        self.channels = (*names, *(spec.channels[row] for row in self.auxiliary_rows))
 
     def find_pair(self, pair: str | tuple[str, str]) -> tuple[int, int]:
         """Return the rows of a pair's two channels."""
@@ -58,6 +61,8 @@ class Bipolar(Transform):
         anode, cathode = (self.spec.find_channel(name.strip()) for name in names)
         if anode == cathode:
             raise ValueError(f"the pair {pair!r} names one channel twice, so its difference is zero.")
+        if not {anode, cathode} <= set(self.spec.eeg_rows):
+            raise ValueError(f"the pair {pair!r} names an EOG, EMG or ECG channel. Pair only EEG channels.")
         return anode, cathode
 
     def find_longitudinal_pairs(self) -> list[tuple[int, int]]:
@@ -74,7 +79,7 @@ class Bipolar(Transform):
         return indices
 
     def apply(self, samples: np.ndarray) -> np.ndarray:
-        return samples[self.anodes] - samples[self.cathodes]
+        return np.vstack([samples[self.anodes] - samples[self.cathodes], samples[self.auxiliary_rows]])
 
 
 class SelectChannels(Transform):

@@ -47,15 +47,23 @@ def choose_windowing(
         raise ValueError(
             f"channels must name one channel or more, each once, but comes to [{', '.join(names)}]."
         )
+    eeg_names = set()
     for recording in recordings:
         for name, channel in zip(names, recording.require_channels(names), strict=True):
+            if not channel.auxiliary:
+                eeg_names.add(name)
             if channel.intracranial and name not in recording.kept and _is_other_contact(name, channel.label):
                 raise ValueError(
                     f"{recording.name} has no contact {name}, only {channel.label}. Leave one of them out."
                 )
     step_s = window_s if step_s is None else step_s
     return Windowing(
-        tuple(names), float(sfreq), float(window_s), float(step_s), array_channel_count=array_channel_count
+        tuple(names),
+        float(sfreq),
+        float(window_s),
+        float(step_s),
+        array_channel_count=array_channel_count,
+        auxiliary_channels=tuple(name for name in names if name not in eeg_names),
     )
 
 

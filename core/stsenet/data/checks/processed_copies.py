@@ -12,7 +12,7 @@ import numpy as np
 
 from stsenet.data.checks.copies import Copy, list_common_channels
 from stsenet.data.signals.recording import BLOCK_VALUES, Recording
-from stsenet.data.windows.resample import Resampler
+from stsenet.data.signals.resample import Resampler
 
 SFREQ = 128
 BAND_HZ = (13, 24)  # above alpha, whose narrow peak would make the signs predictable

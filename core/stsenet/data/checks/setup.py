@@ -83,10 +83,11 @@ def check_epoching(name: str, is_epoched: bool, windowing: Windowing) -> None:
 
 
 def cancels_reference(windowing: Windowing) -> bool:
-    """Return whether the steps remove a signal that is common to all channels."""
+    """Return whether the steps remove a signal that is common to all EEG channels."""
     pipeline = windowing.create_pipeline(windowing.sfreq)
     sample_count = windowing.n_times + pipeline.past_samples + pipeline.future_samples
-    common = np.tile(np.random.default_rng(0).normal(size=sample_count), (len(windowing.channels), 1))
+    is_eeg = windowing.find_checked_rows(windowing.channels)
+    common = np.outer(is_eeg, np.random.default_rng(0).normal(size=sample_count))
     return bool(np.abs(pipeline.apply(common, at_start=False, at_end=False)).max() < 1e-9)
 
 

@@ -37,6 +37,8 @@ class Channel(NamedTuple):
         Whether it is a depth or grid contact, whose name is no scalp position.
     subtrahend : Channel or None
         In a derived bipolar channel, the signal that is subtracted from this one.
+    auxiliary : bool
+        Whether it is EOG, EMG or ECG, which may have another rate than the EEG.
     """
 
     row: int
@@ -47,6 +49,7 @@ class Channel(NamedTuple):
     reference: str = ""
     intracranial: bool = False
     subtrahend: "Channel | None" = None
+    auxiliary: bool = False
 
 
 def fold_label(label: str) -> str:

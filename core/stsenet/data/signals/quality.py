@@ -14,7 +14,12 @@ DEAD_RATIO, MAX_DEAD_UV = 1 / 20, 0.6
 
 
 def measure_deviations(
-    samples: np.ndarray, sfreq: float, firsts: np.ndarray, length: int, context: tuple[int, int] = (0, 0)
+    samples: np.ndarray,
+    sfreq: float,
+    firsts: np.ndarray,
+    length: int,
+    context: tuple[int, int] = (0, 0),
+    checked_rows: np.ndarray | slice = slice(None),
 ) -> np.ndarray:
     """Return each channel's detrended standard deviation in each window, or 0 if it is flat or saturated.
 
@@ -29,6 +34,8 @@ def measure_deviations(
         Samples in a window.
     context : (int, int)
         How many samples the filters read before and after a window. A run of equal samples counts there too.
+    checked_rows : index
+        The channels that make a window flat if all are constant at once.
 
     Returns
     -------
@@ -51,7 +58,7 @@ def measure_deviations(
     stuck_length = min(math.ceil(MIN_STUCK_S * sfreq), length // 2)
     is_stuck = _contains_run(steps, stuck_length, *(bounds[:, :, None] + row_offsets))
     flat_length = min(math.ceil(MIN_FLAT_S * sfreq), length)
-    is_flat = _contains_run(np.flatnonzero(is_unchanged.min(axis=0)), flat_length, *bounds)
+    is_flat = _contains_run(np.flatnonzero(is_unchanged[checked_rows].min(axis=0)), flat_length, *bounds)
     return np.where(is_stuck | is_flat[:, None], 0, deviations)
 
 

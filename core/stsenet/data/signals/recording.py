@@ -1,5 +1,6 @@
 """A recording, whatever its format: headers in memory, samples read on demand."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,6 +16,7 @@ from stsenet.data.signals.channels import (
     normalize_channel_name,
     strip_channel_label,
 )
+from stsenet.data.signals.resample import Resampler
 from stsenet.errors import suggest_choice
 from stsenet.interfaces.reader import Annotation as Annotation
 from stsenet.interfaces.reader import Contents
@@ -136,7 +138,8 @@ class Recording:
         if missing:
             reasons = {normalize_channel_name(label): reason for label, reason in self.dropped.items()}
             reason = reasons.get(normalize_channel_name(missing[0]))
-            hint = f"{missing[0]} was dropped: {reason}." if reason else suggest_choice(missing[0], self.kept)
+            choices = [*self.kept, *(item.label for item in self.readable.values() if item.auxiliary)]
+            hint = f"{missing[0]} was dropped: {reason}." if reason else suggest_choice(missing[0], choices)
             raise ValueError(f"{self.name} has no EEG channel {', '.join(missing)}. {hint}")
         return [found[name] for name in channels]
 
@@ -152,12 +155,24 @@ class Recording:
 
     def load(self, channels: Sequence[Channel], start: int, stop: int) -> np.ndarray:
         """Return stored samples `start` to `stop` as float64 (channels, time) in µV, without checks."""
-        samples = self.contents.load([channel.row for channel in channels], start, stop)
+        rows = [channel.row for channel in channels]
+        if all(self.contents.signals[row].sfreq == self.sfreq for row in rows):
+            samples = self.contents.load(rows, start, stop)
+        else:
+            samples = np.vstack([self._load_resampled(row, start, stop) for row in rows])
         samples = np.multiply(samples, [[channel.to_uv] for channel in channels], dtype=np.float64)
         subtrahends = {index: item.subtrahend for index, item in enumerate(channels) if item.subtrahend}
         if subtrahends:
             samples[list(subtrahends)] -= self.load(list(subtrahends.values()), start, stop)
         return samples
+
+    def _load_resampled(self, row: int, start: int, stop: int) -> np.ndarray:
+        """Return a signal at the EEG's rate, from its samples in the segment that `start` lies in."""
+        resampler = Resampler.from_rates(self.contents.signals[row].sfreq, self.sfreq)
+        segment = self.segments[bisect_right(self.segments, start, key=lambda segment: segment.start) - 1]
+        first, last = (-(-index * resampler.down // resampler.up) for index in (segment.start, segment.stop))
+        first, last = np.clip(resampler.get_input_range(start, stop), min(first, last - 1), last).tolist()
+        return resampler.apply(self.contents.load([row], first, last), first, start, stop)
 
     def read(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
         """Read stored samples `start` to `stop` of the named channels.

@@ -17,6 +17,7 @@ from stsenet.interfaces.reader import Signal
 
 INTRACRANIAL_TYPES = ("seeg", "ecog", "dbs")
 BRAIN_TYPES = ("eeg", *INTRACRANIAL_TYPES)
+AUXILIARY_TYPES = ("eog", "heog", "veog", "emg", "ecg")
 UNKNOWN_TYPE = "unknown"  # of a column in a text file, if nothing says what it holds
 MIN_SHAFT_CONTACTS = 3
 _TYPE_PREFIX = re.compile(  # the signal types of the EDF+ standard, and those that MNE exports
@@ -40,6 +41,9 @@ _NON_EEG_NAMES = {
     "an auxiliary input": r"^(EXG|DC|ERG)\d+$|\b(AUX|GSR|EDA|ACC(EL|[ _]?[XYZ])|GYRO|BURSTS|SUPPR)",
     "the reference": r"^REF(_EEG|$)",
 }
+_AUXILIARY_NAME = re.compile(
+    rf"E[CK]G|{_NON_EEG_NAMES['eyes']}|{_NON_EEG_NAMES['muscle']}|^(LAT|RAT|E[12]-[AM][12])$"
+)
 # What amplifiers record about themselves: Emotiv, OpenBCI, g.tec, Natus, Nihon Kohden, Micromed and others.
 _DEVICE_STATUS_NAME = re.compile(
     r"COUNTER|PACKET|PACKAGE|INTERPOLATED|BATTERY|TIME[ _]?STAMP|IMPEDANCE|QUALITY|VALIDATION|SATURATION"
@@ -95,13 +99,17 @@ def select_signals(source_name: str, signals: Sequence[Signal]) -> SignalSelecti
     sfreq = _choose_rate([signal for signal, reason in zip(signals, reasons, strict=True) if not reason])
 
     selection = SignalSelection({}, {}, {}, sfreq)
-    for row, (signal, name) in enumerate(
-        zip(signals, _name_channels(labels, types, intracranial), strict=True)
-    ):
+    names = _name_channels(labels, types, intracranial)
+    for row, (signal, name) in enumerate(zip(signals, names, strict=True)):
         label, reference = labels[row], parse_reference(labels[row]) or signal.reference
         to_uv = get_microvolts_per_unit(signal.unit or "uV")
         channel = Channel(row, label, signal.unit, to_uv, (), reference, intracranial[row])
-        if not exclusions[row] and signal.sfreq == sfreq:
+        is_auxiliary = types[row] in AUXILIARY_TYPES or _AUXILIARY_NAME.search(name)
+        if reasons[row] and is_auxiliary and to_uv and not signal.bad_reason:
+            selection.readable[row] = channel = channel._replace(auxiliary=True)
+            if (first := selection.readable.get(names.index(name))) and first.auxiliary and first.row < row:
+                selection.readable[first.row] = first._replace(duplicates=(*first.duplicates, channel))
+        elif not exclusions[row] and signal.sfreq == sfreq:
             selection.readable[row] = channel
         if reasons[row] or signal.sfreq != sfreq:
             other_rate = f"sampled at {signal.sfreq:g} Hz, and the EEG at {sfreq:g} Hz"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stsenet.data.windows.resample import Resampler
+from stsenet.data.signals.resample import Resampler
 
 
 class WindowGrid:

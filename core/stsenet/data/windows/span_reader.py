@@ -77,10 +77,15 @@ class SpanReader:
     """
 
     def __init__(
-        self, recording: Recording, channels: Sequence[str], grid: WindowGrid, pipeline: Pipeline
+        self,
+        recording: Recording,
+        channels: Sequence[str],
+        grid: WindowGrid,
+        pipeline: Pipeline,
+        checked_rows: np.ndarray,
     ) -> None:
-        recording.require_channels(channels)
         self._recording, self._channels, self._grid, self._pipeline = recording, channels, grid, pipeline
+        self._checked_rows = checked_rows
         self._context = pipeline.past_samples + pipeline.future_samples
         self._block_samples = BLOCK_VALUES // max(len(channels), len(pipeline.channels))
 
@@ -109,7 +114,9 @@ class SpanReader:
         grid, context = self._grid, (self._pipeline.past_samples, self._pipeline.future_samples)
         firsts = np.concatenate([item.section.start + grid.locate_inputs(item.starts) for item in requests])
         sfreq = self._recording.sfreq
-        return measure_deviations(raw, sfreq, firsts - raw_first, grid.window_input_count, context)
+        return measure_deviations(
+            raw, sfreq, firsts - raw_first, grid.window_input_count, context, self._checked_rows
+        )
 
     def _read_groups(
         self, sections: Iterable[Section]

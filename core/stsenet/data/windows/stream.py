@@ -27,6 +27,7 @@ class WindowStream:
         self._windowing, self._input_sfreq = windowing, input_sfreq
         self._grid = windowing.create_grid(input_sfreq)
         self._pipeline = windowing.create_pipeline(input_sfreq)
+        self._checked_rows = windowing.find_checked_rows(windowing.channels)
         self._reset_buffer()
 
     def push(self, samples: np.ndarray) -> Block:
@@ -65,7 +66,12 @@ class WindowStream:
         has_missing = contains_any(missing, firsts - pipeline.past_samples, stops + pipeline.future_samples)
         context = pipeline.past_samples, pipeline.future_samples
         deviations = measure_deviations(
-            samples, self._input_sfreq, grid.locate_inputs(starts) - origin, grid.window_input_count, context
+            samples,
+            self._input_sfreq,
+            grid.locate_inputs(starts) - origin,
+            grid.window_input_count,
+            context,
+            self._checked_rows,
         )
         windows[has_missing | self._windowing.find_bad_windows(deviations)] = np.nan
 

@@ -12,6 +12,7 @@ import numpy as np
 from stsenet.data.signals.channels import normalize_channel_name
 from stsenet.data.signals.quality import MAX_DEAD_UV, choose_min_deviation
 from stsenet.data.signals.recording import Recording, Span
+from stsenet.data.signals.selection import AUXILIARY_TYPES
 from stsenet.data.windows.grid import WindowGrid
 from stsenet.data.windows.preprocessing import Pipeline
 from stsenet.data.windows.span_reader import Block, Section, SpanReader, find_sections
@@ -61,6 +62,8 @@ class Windowing:
         Seconds from such an event to its window.
     revision : int
         As in `SignalSpec`.
+    auxiliary_channels : tuple of str
+        As in `SignalSpec`.
     """
 
     channels: tuple[str, ...]
@@ -79,6 +82,7 @@ class Windowing:
     events: tuple[str, ...] = ()
     tmin_s: float = 0.0
     revision: int = 2
+    auxiliary_channels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, seconds in (("window_s", self.window_s), ("step_s", self.step_s)):
@@ -111,6 +115,11 @@ class Windowing:
         pipeline = self.create_pipeline(self.sfreq)
         return (pipeline.past_samples + pipeline.future_samples) / self.sfreq
 
+    def find_checked_rows(self, channels: Sequence[str]) -> np.ndarray:
+        """Mark the `channels` whose quality and amplitude are checked: the EEG or, without any, all."""
+        is_eeg = ~np.isin(channels, self.auxiliary_channels)
+        return is_eeg if is_eeg.any() else ~is_eeg
+
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON data, which the constructor takes as keyword arguments."""
         return {key: list(value) if type(value) is tuple else value for key, value in asdict(self).items()}
@@ -134,7 +143,14 @@ class Windowing:
 
     def create_pipeline(self, input_sfreq: float, parts: Sequence[Part] | None = None) -> Pipeline:
         """Construct `parts`, by default this windowing's steps, for a signal at `input_sfreq` Hz."""
-        spec = SignalSpec(self.channels, input_sfreq, self.causal, normalize_channel_name, self.revision)
+        spec = SignalSpec(
+            self.channels,
+            input_sfreq,
+            self.causal,
+            normalize_channel_name,
+            self.revision,
+            self.auxiliary_channels,
+        )
         parts = resolve_steps(self.preprocess) if parts is None else parts
         return Pipeline(parts, spec, self.create_grid(input_sfreq).window_input_count)
 
@@ -177,17 +193,22 @@ class Windowing:
 
     def fit_quality(self, deviations: np.ndarray, max_deviation: float = MAX_DEAD_UV) -> "Windowing":
         """Set `min_deviation` and `constant_channels` from the result of `measure_deviations`."""
-        min_deviation = choose_min_deviation(deviations, max_deviation)
+        is_checked = self.find_checked_rows(self.channels)
+        min_deviation = choose_min_deviation(deviations[:, is_checked], max_deviation)
         is_constant = deviations.max(axis=0, initial=0) <= min_deviation
-        constant_channels = () if is_constant.all() else tuple(compress(self.channels, is_constant))
+        constant_channels = (
+            () if is_constant[is_checked].all() else tuple(compress(self.channels, is_constant))
+        )
         return replace(self, min_deviation=min_deviation, constant_channels=constant_channels)
 
     def find_bad_channels(self, deviations: np.ndarray) -> np.ndarray:
         """Mark the flat, saturated and dead ones of (windows, channels) `deviations`."""
-        return (deviations <= self.min_deviation) & ~np.isin(self.channels, self.constant_channels)
+        is_checked = self.find_checked_rows(self.channels) & ~np.isin(self.channels, self.constant_channels)
+        return (deviations <= self.min_deviation) & is_checked
 
     def find_small_windows(self, deviations: np.ndarray) -> np.ndarray:
         """Mark the windows that are dead in all channels, and so small that the unit check rejects them."""
+        deviations = deviations[:, self.find_checked_rows(self.channels)]
         is_small = np.median(deviations, axis=1) <= self.min_deviation / UNIT_CHECK_FACTOR
         return is_small & (deviations <= self.min_deviation).all(axis=1)
 
@@ -199,13 +220,21 @@ class Windowing:
     def _create_reader(
         self, recording: Recording, spans: Iterable[Span | None]
     ) -> tuple[SpanReader, Iterator[Section]]:
+        for name, channel in zip(self.channels, recording.require_channels(self.channels), strict=True):
+            channel_type = recording.contents.signals[channel.row].channel_type
+            if channel_type in AUXILIARY_TYPES and name not in self.auxiliary_channels:
+                raise ValueError(
+                    f"{recording.name} gives {name} the type {channel_type}, but it is EEG in the model or "
+                    "in other recordings. Give it one type in all, or leave it out."
+                )
         grid = self.create_grid(recording.sfreq)
         try:
             pipeline = self.create_pipeline(recording.sfreq)
         except ValueError as error:
             raise ValueError(f"{recording.name}: {error}") from error
         sections = (part for span in spans for part in find_sections(recording, span, grid, self.window_s))
-        return SpanReader(recording, self.channels, grid, pipeline), sections
+        checked_rows = self.find_checked_rows(self.channels)
+        return SpanReader(recording, self.channels, grid, pipeline, checked_rows), sections
 
 
 _create_grid = lru_cache(maxsize=32)(WindowGrid)
