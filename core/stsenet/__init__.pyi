@@ -1,4 +1,5 @@
 from .inference.classifier import Classifier as Classifier
+from .inference.classifier import Regressor as Regressor
 from .inference.features import embed as embed
 from .inference.prediction import predict as predict
 from .inference.streaming import StreamingPredictor as StreamingPredictor

@@ -33,7 +33,7 @@ def create_epochs(names=("C3", "Cz", "C4"), data=X, sfreq=64):
     return mne.EpochsArray(data * 1e-6, info, events, event_id={"rest": 1, "task": 2}, verbose="error")
 
 
-class TabularClassifier(stsenet.Classifier):
+class TabularMixin:
     """scikit-learn's checks pass 2-D data, so each feature becomes the amplitude of a tone in a channel."""
 
     def __sklearn_tags__(self):
@@ -44,23 +44,39 @@ class TabularClassifier(stsenet.Classifier):
     def fit(self, X, y=None):
         return super().fit(self.create_windows(X), y)
 
-    def predict_proba(self, X):
-        return super().predict_proba(self.create_windows(X))
-
     def create_windows(self, X):
         return (1.5 + np.tanh(check_array(X)[..., None] / 2)) * np.sin(np.arange(16))
 
 
+class TabularClassifier(TabularMixin, stsenet.Classifier):
+    def predict_proba(self, X):
+        return super().predict_proba(self.create_windows(X))
+
+
+class TabularRegressor(TabularMixin, stsenet.Regressor):
+    def fit(self, X, y):
+        # check_methods_subset_invariance allows 1e-7, and float32 rounding depends on the batch size.
+        super().fit(X, y).network_.double()
+        return self
+
+    def predict(self, X):
+        return super().predict(self.create_windows(X))
+
+
 @parametrize_with_checks(
-    [TabularClassifier(create_tiny_variant(), sfreq=8, epochs=3, lr=0.03, batch_size=64)]
+    [
+        TabularClassifier(create_tiny_variant(), sfreq=8, epochs=3, lr=0.03, batch_size=64),
+        TabularRegressor(create_tiny_variant(), sfreq=8, epochs=10, lr=0.03, batch_size=64),
+    ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-def test_tags(classifier):
-    tags = get_tags(classifier)
-    assert tags.estimator_type == "classifier"
+@pytest.mark.parametrize("name", ["Classifier", "Regressor"])
+def test_tags(name):
+    tags = get_tags(getattr(stsenet, name)())
+    assert tags.estimator_type == name.lower()
     assert (tags.input_tags.two_d_array, tags.input_tags.three_d_array) == (False, True)
 
 
@@ -152,3 +168,31 @@ def test_early_stopping_keeps_groups_whole(classifier):
 def test_invalid_input(classifier, x, y, message):
     with pytest.raises(ValueError, match=message):
         classifier.fit(x, y)
+
+
+@pytest.mark.parametrize("variant", [create_tiny_variant(), "recommended", "riemann"])
+@pytest.mark.parametrize("as_epochs", [False, True])
+def test_a_regressor_learns_and_is_pickled_and_saved(variant, as_epochs, tmp_path):
+    amplitudes = np.random.default_rng(1).uniform(10, 40, 48)
+    data = np.random.default_rng(0).normal(0, 5, X.shape) + amplitudes[:, None, None] * np.sin(np.arange(128))
+    data, y = create_epochs(data=data) if as_epochs else data, 1000 + amplitudes
+    regressor = stsenet.Regressor(variant, sfreq=64, epochs=30, lr=0.03).fit(data[:36], y[:36])
+    assert regressor.score(data[36:], y[36:]) > 0.7
+    stsenet.save(regressor, tmp_path)
+    for restored in (stsenet.load(tmp_path), pickle.loads(pickle.dumps(regressor))):
+        np.testing.assert_array_equal(restored.predict(data), regressor.predict(data))
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (None, "Regressor requires y"),
+        (Y, "could not convert string"),
+        (np.ones(48), "labels that differ"),
+        (np.r_[np.nan, 1:48], "y contains NaN"),
+        (np.eye(48, 2), "1d array"),
+    ],
+)
+def test_invalid_regression_labels(y, message):
+    with pytest.raises(ValueError, match=message):
+        stsenet.Regressor(create_tiny_variant()).fit(create_epochs(), y)
