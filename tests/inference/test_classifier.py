@@ -4,6 +4,7 @@ import mne
 import numpy as np
 import pytest
 import torch
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -154,6 +155,16 @@ def test_early_stopping_keeps_groups_whole(classifier):
     assert 2 < len(history["valid_loss"]) == len(history["train_loss"]) < 100
     with pytest.raises(ValueError, match="too few"):
         classifier.fit(noise, Y, groups=Y)
+
+
+def test_cross_validation_passes_groups_to_fit(classifier):
+    classifier.set_params(patience=1)
+    with pytest.raises(ValueError, match="too few"):
+        cross_val_score(classifier, X, Y, cv=2, params={"groups": Y}, error_score="raise")
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(classifier.set_fit_request(groups=True), {}, cv=2, error_score="raise")
+        with pytest.raises(ValueError, match="too few"):
+            search.fit(X, Y, groups=Y)
 
 
 @pytest.mark.parametrize(

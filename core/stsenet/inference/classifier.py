@@ -1,10 +1,12 @@
 """A variant as a scikit-learn classifier or regressor."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -25,12 +27,13 @@ from stsenet.data.windows.epochs import (
 )
 from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
+from stsenet.errors import suggest_choice
 from stsenet.model.model_input import ModelInput
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.objectives import Classes, Numbers, Objective
 from stsenet.rates import get_model_rate
 from stsenet.registry.schema import validate_settings
-from stsenet.registry.variants import Variant, VariantLike, resolve_variant
+from stsenet.registry.variants import PART_KINDS, Variant, VariantLike, resolve_variant
 from stsenet.training.estimator import FitContext
 from stsenet.training.fit import fit_model
 from stsenet.training.postprocessor import Postprocessor
@@ -68,6 +71,25 @@ class _WindowEstimator(BaseEstimator, ABC):
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        """Without this method, MOABB attaches a local function, and its pickles cannot be loaded."""
+        return hasattr(self, "network_")
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, and with `deep` the variant's components and options."""
+        parameters = super().get_params(deep)
+        with suppress(ValueError):  # `fit` reports an invalid variant
+            parameters |= _list_variant_parameters(self.variant) if deep else {}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set the estimator's own parameters, then the variant's components, then their options."""
+        nested = {key: parameters.pop(key) for key in list(parameters) if key.startswith("variant__")}
+        super().set_params(**parameters)
+        for key in sorted(nested, key=lambda key: key.removesuffix("__use").count("__")):
+            self.variant = _set_variant_parameter(self.variant, key, nested[key])
+        return self
+
     def _fit_network(self, X: Any, y: Any, groups: Any) -> None:
         variant, device = resolve_variant(self.variant), choose_device(self.device)
         parameters = {key: value for key, value in vars(self).items() if key in TrainingSettings.model_fields}
@@ -94,7 +116,8 @@ class _WindowEstimator(BaseEstimator, ABC):
         table = pd.DataFrame({"subject": groups, "target": targets})
         dataset = WindowDataset(windows, table, windowing.sfreq, objective, windowing)
         context = FitContext(check_random_state(self.random_state).randint(2**31), device)
-        predictor = fit_model(estimator, Postprocessor(), dataset, indices, context).predictor
+        with config_context(enable_metadata_routing=False):  # a model's pipeline takes `step__sample_weight`
+            predictor = fit_model(estimator, Postprocessor(), dataset, indices, context).predictor
 
         self.n_features_in_, self.network_ = len(windowing.channels), predictor.model
         self.history_ = dict(getattr(predictor, "history", {}))
@@ -157,7 +180,8 @@ class Classifier(ClassifierMixin, _WindowEstimator):
     Parameters
     ----------
     variant : str, path, mapping or None
-        A variant's name, a YAML file or its content. None is the default variant.
+        A variant's name, a YAML file or its content. None is the default variant. `set_params` also
+        takes ``variant__<stage>`` and ``variant__<stage>__<option>``, and then stores a mapping.
     sfreq : float, optional
         The rate of arrays, in Hz. Epochs state their own.
     epochs, batch_size, lr, weight_decay, patience
@@ -268,3 +292,28 @@ class Regressor(RegressorMixin, _WindowEstimator):
     def _encode_labels(self, y: np.ndarray) -> tuple[Objective, np.ndarray]:
         y = check_array(y, dtype=float, ensure_2d=False, ensure_min_samples=2, input_name="y")
         return Numbers.encode_labels(y)
+
+
+def _list_variant_parameters(source: VariantLike) -> dict[str, Any]:
+    """Omit an option that differs within a list, so that setting the result changes nothing."""
+    parameters = {}
+    for kind, setting in resolve_variant(source).to_dict().items():
+        parameters[f"variant__{kind}"] = setting
+        members = [] if kind == "preprocess" else setting if isinstance(setting, list) else [setting]
+        for option, value in (item for member in members for item in member.items()):
+            if option != "use" and all(member.get(option, value) == value for member in members):
+                parameters[f"variant__{kind}__{option}"] = value
+    return parameters
+
+
+def _set_variant_parameter(source: VariantLike, key: str, value: Any) -> dict[str, Any]:
+    """Return the variant with `value` at ``variant__<kind>`` or ``variant__<kind>__<option>``."""
+    base, (kind, *option) = resolve_variant(source), key.split("__", 2)[1:]
+    kinds = (["model"] if base.model else base.parts) if option else ("preprocess", *PART_KINDS, "model")
+    try:
+        if kind not in kinds:
+            raise ValueError(f"it has no component under {kind!r}. {suggest_choice(kind, kinds)}")
+        variant = resolve_variant({"extends": base, kind: {option[0]: value} if option else value})
+    except ValueError as error:
+        raise ValueError(f"Cannot set {key} in the variant {base.name!r}: {error}") from None
+    return {"name": base.name, **variant.to_dict()}
