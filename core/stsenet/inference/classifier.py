@@ -268,7 +268,7 @@ class Classifier(ClassifierMixin, _WindowEstimator):
 
 
 class Regressor(RegressorMixin, _WindowEstimator):
-    """Predicts a number for each window. The parameters, inputs and attributes are those of `Classifier`.
+    """Predicts a number for each window. Parameters and attributes are as in `Classifier`, without `classes_`.
 
     Examples
     --------
