@@ -268,7 +268,7 @@ class Classifier(ClassifierMixin, _WindowEstimator):
 
 
 class Regressor(RegressorMixin, _WindowEstimator):
-    """Predicts a number for each window. Parameters and attributes are as in `Classifier`, without `classes_`.
+    """Predicts a number. It has the parameters and attributes of `Classifier`, but no `classes_`.
 
     Examples
     --------
