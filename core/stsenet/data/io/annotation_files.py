@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from stsenet.data.io.event_tables import TEXT_COLUMNS, list_events, read_event_columns
-from stsenet.data.io.readers import edf
+from stsenet.data.io.readers import edf, mne_formats
 from stsenet.data.io.tabular import WORKBOOK_SUFFIXES
 from stsenet.data.signals.creation import clean_annotation_text
 from stsenet.data.signals.recording import Annotation, Recording
@@ -58,10 +58,7 @@ def read_annotation_file(path: Path, recording: Recording) -> list[Annotation]:
 
 
 def _read_with_mne(path: Path) -> tuple[list[Annotation], datetime | None]:
-    try:
-        import mne
-    except ImportError as error:
-        raise ValueError(f"{path} needs MNE to be read: pip install 'stsenet[mne]'.") from error
+    mne = mne_formats.import_mne(path)
     try:
         with mne.use_log_level("error"):
             source = mne.read_annotations(path)
@@ -69,9 +66,7 @@ def _read_with_mne(path: Path) -> tuple[list[Annotation], datetime | None]:
         raise ValueError(
             f"{path} cannot be read (MNE: {error}). Give EDF+, or a table with onset, duration and label."
         ) from error
-    annotations = [
-        Annotation(float(row["onset"]), float(row["duration"]), str(row["description"])) for row in source
-    ]
+    annotations = mne_formats.convert_annotations(source)
     if path.suffix.lower() == ".txt" and (match := _ORIGIN_LINE.search(path.read_bytes())):
         return annotations, datetime.fromisoformat(match[1].decode())
     return annotations, source.orig_time and source.orig_time.replace(tzinfo=None)

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from stsenet.data.io.tabular import ISO_TIME, fold_column, is_missing, parse_number, read_rows
-from stsenet.interfaces.reader import Annotation
+from stsenet.interfaces.reader import Annotation, Contents
 
 # The columns that may say what an event is, by priority. SzCORE uses eventType.
 TEXT_COLUMNS = ("trialtype", "eventtype", "value")
@@ -31,9 +31,7 @@ def read_event_columns(path: Path, origin: datetime | None = None) -> dict[str, 
             raise ValueError(f"{path}, line {line}: write onset and duration as seconds: {error}") from error
         for column, cell in row.items():
             if column == "onset" or not is_missing(cell):
-                columns[fold_column(column)].append(
-                    Annotation(math.nan if onset is None else onset, duration, cell)
-                )
+                columns[fold_column(column)].append(Annotation(onset, duration, cell))
     return dict(columns)
 
 
@@ -47,17 +45,20 @@ def list_events(columns: EventColumns, names: Sequence[str] = TEXT_COLUMNS) -> l
     """Return `select_event_texts`, and the rows without a text as "n/a", so that a study reports them."""
     events = select_event_texts(columns, names)
     spans = {event[:2] for event in events}
-    unnamed = [
-        row._replace(text="n/a") for row in select_event_texts(columns, ["onset"]) if row[:2] not in spans
-    ]
-    return events and events + unnamed
+    rows = select_event_texts(columns, ["onset"])
+    return events and events + [row._replace(text="n/a") for row in rows if row[:2] not in spans]
 
 
-def _parse_onset(cell: str, origin: datetime | None) -> float | None:
+def add_gaps_to_onsets(events: Sequence[Annotation], contents: Contents) -> list[Annotation]:
+    """Convert onsets in seconds of stored samples to seconds from the first sample."""
+    return [event._replace(onset=contents.get_elapsed_time(event.onset)) for event in events]
+
+
+def _parse_onset(cell: str, origin: datetime | None) -> float:
     if origin and is_missing(cell):
         raise ValueError(f"the onset is {cell or 'empty'}. Fill it in, or remove the row.")
     if origin is None or not ISO_TIME.match(cell):
-        return parse_number(cell, "onset")
+        return math.nan if (onset := parse_number(cell, "onset")) is None else onset
     time = datetime.fromisoformat(cell).replace(tzinfo=None)
     # MNE counts from 1970 where a recording has no date.
     return (time - (datetime(1970, 1, 1) if time.year == 1970 != origin.year else origin)).total_seconds()

@@ -58,9 +58,8 @@ def parse_number(cell: str, column: str) -> float | None:
     text = unicodedata.normalize("NFKC", cell).replace("−", "-")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"the comma in the {column} {cell!r} is ambiguous. Write a point, or no separator.")
-    if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text) or not math.isfinite(
-        number := float(text.replace(",", "."))
-    ):
+    is_number = re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text)
+    if not is_number or not math.isfinite(number := float(text.replace(",", "."))):
         raise ValueError(f"the {column} is {cell!r}. Write a plain number, such as 12.5, without a unit.")
     return number
 
@@ -162,9 +161,7 @@ def _read_workbook(path: Path, required: Sequence[str]) -> tuple[list[str], Iter
 
 
 def _iterate_sheet(path: Path, sheet: Any, formulas: Any, first_line: int) -> Iterator[tuple[int, list[str]]]:
-    merged = {
-        position: area.start_cell.value for area in sheet.merged_cells.ranges for position in area.cells
-    }
+    merged = {index: area.start_cell.value for area in sheet.merged_cells.ranges for index in area.cells}
     for line, cells in enumerate(sheet.iter_rows(min_row=first_line), first_line):
         for cell in cells:
             # A spreadsheet program stores an empty result as text.

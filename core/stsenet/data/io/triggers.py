@@ -48,14 +48,9 @@ def _find_steps(recording: Recording, row: int) -> list[tuple[int, int, int]]:
         changes = np.flatnonzero(np.diff(block, prepend=codes[-1] if codes else -1))
         starts += (start + changes).tolist()
         codes += block[changes].tolist()
-    runs = compress(
-        zip(starts, codes, strict=True), ~_find_transitions(codes, np.diff([*starts, sample_count]))
-    )
-    return [
-        (index, previous, code)
-        for (_, previous), (index, code) in pairwise(runs)
-        if code not in (0, previous)
-    ]
+    is_transition = _find_transitions(codes, np.diff([*starts, sample_count]))
+    steps = pairwise(compress(zip(starts, codes, strict=True), ~is_transition))
+    return [(index, previous, code) for (_, previous), (index, code) in steps if code not in (0, previous)]
 
 
 def _find_transitions(codes: list[int], lengths: np.ndarray) -> np.ndarray:

@@ -35,7 +35,6 @@ def is_data_name(path: Path) -> bool:
 
 def list_runs(subject_directory: Path) -> tuple[dict[str, Path], list[Exclusion]]:
     """Return the recording of each run by its stem, and the runs and copies that are left out."""
-    ranks = {suffix: rank for rank, suffix in enumerate(DATA_SUFFIXES)}
     files: dict[str, list[Path]] = {}
     for path in natsorted(filter(is_data_name, subject_directory.glob("**/sub-*eeg.*"))):
         # MNE reads the later parts of a split FIF file with the first.
@@ -43,14 +42,13 @@ def list_runs(subject_directory: Path) -> tuple[dict[str, Path], list[Exclusion]
             files.setdefault(path.stem, []).append(path)
     runs, exclusions = {}, []
     for stem, paths in files.items():
-        recordings = [path for path in paths if path.suffix.lower() in ranks]
-        if not recordings:
-            exclusions.append(
-                Exclusion(stem, f"there is no recording in a known format beside {paths[0].name}")
-            )
-            continue
-        runs[stem], *copies = sorted(recordings, key=lambda path: ranks[path.suffix.lower()])
-        exclusions += [Exclusion(copy.name, f"the same run as {runs[stem].name}") for copy in copies]
+        recordings = [path for suffix in DATA_SUFFIXES for path in paths if path.suffix.lower() == suffix]
+        if recordings:
+            runs[stem], *copies = recordings
+            exclusions += [Exclusion(copy.name, f"the same run as {runs[stem].name}") for copy in copies]
+        else:
+            reason = f"there is no recording in a known format beside {paths[0].name}"
+            exclusions.append(Exclusion(stem, reason))
     return runs, exclusions
 
 
@@ -78,10 +76,8 @@ def find_sidecars(data_path: Path, ending: str) -> list[Path]:
             if path.name.rpartition("_")[2] == ending and parse_entities(path).items() <= entities
         ]
         applicable.sort(key=lambda path: len(parse_entities(path)))
-        if (
-            len(applicable) > 1
-            and not parse_entities(applicable[-2]).items() < parse_entities(applicable[-1]).items()
-        ):
+        keys = [parse_entities(path).items() for path in applicable]
+        if len(keys) > 1 and not keys[-2] < keys[-1]:
             raise ValueError(
                 f"Both {applicable[-2]} and {applicable[-1].name} apply to {data_path.name}, and BIDS allows "
                 "one in a directory. Remove or rename one."

@@ -12,6 +12,7 @@ from stsenet.data.io.bids.layout import find_sidecars, is_data_name
 from stsenet.data.io.event_tables import (
     TEXT_COLUMNS,
     EventColumns,
+    add_gaps_to_onsets,
     list_events,
     read_event_columns,
     select_event_texts,
@@ -45,13 +46,10 @@ def apply_sidecars(path: Path, contents: Contents) -> tuple[Contents, EventColum
     contents = replace(contents, signals=signals)
     epoch_s = metadata.get("EpochLength") if metadata.get("RecordingType") == "epoched" else None
     if isinstance(epoch_s, int | float) and epoch_s * signals[0].sfreq >= 1 and not contents.gaps:
-        contents = replace(
-            contents, gaps=list(map(Gap, np.arange(epoch_s, contents.duration_s, epoch_s).tolist()))
-        )
+        joins = np.arange(epoch_s, contents.duration_s, epoch_s).tolist()
+        contents = replace(contents, gaps=list(map(Gap, joins)))
     if event_tables := find_sidecars(path, "events.tsv"):
-        return _apply_event_table(
-            event_tables[-1], contents, counts_gaps=path.suffix.lower() in (".edf", ".bdf")
-        )
+        return _apply_event_table(event_tables[-1], contents, path.suffix.lower())
     return contents, {}
 
 
@@ -75,9 +73,7 @@ def _apply_channel_table(path: Path, signals: Sequence[Signal]) -> list[Signal]:
         indices = [row if index is None and row in unmatched else index for row, index in enumerate(indices)]
     if None in indices:
         for index in (index for index in unmatched if index not in indices):
-            signal = _apply_channel_row(
-                path, signals[0]._replace(channel_type="", bad_reason=""), rows[index]
-            )
+            signal = _apply_channel_row(path, Signal("", "", 0), rows[index])
             if signal.bad_reason or signal.channel_type not in ("", *BRAIN_TYPES):
                 raise ValueError(
                     f"{path} excludes the channel {names[index]!r}, but the recording has no such channel, "
@@ -104,17 +100,12 @@ def _apply_channel_row(path: Path, signal: Signal, row: dict[str, str]) -> Signa
     )
 
 
-def _apply_event_table(path: Path, contents: Contents, *, counts_gaps: bool) -> tuple[Contents, EventColumns]:
+def _apply_event_table(path: Path, contents: Contents, data_suffix: str) -> tuple[Contents, EventColumns]:
     """Replace the file's annotations by the table's. The bad spans and joins of both apply."""
     columns = read_event_columns(path)
-    if not counts_gaps:  # formats other than EDF time their events by sample numbers
-        columns = {
-            name: [event._replace(onset=contents.get_elapsed_time(event.onset)) for event in events]
-            for name, events in columns.items()
-        }
-    others = [
-        *contents.annotations,
-        *(event for name in TEXT_COLUMNS for event in select_event_texts(columns, [name])),
-    ]
-    annotations = [*list_events(columns), *(event for event in others if is_exclusion_marker(event.text))]
+    if data_suffix not in (".edf", ".bdf"):  # other formats time their events by sample numbers
+        columns = {name: add_gaps_to_onsets(events, contents) for name, events in columns.items()}
+    listed = [event for name in TEXT_COLUMNS for event in select_event_texts(columns, [name])]
+    markers = [event for event in (*contents.annotations, *listed) if is_exclusion_marker(event.text)]
+    annotations = list_events(columns) + markers
     return replace(contents, annotations=annotations), {**columns, FILE_COLUMN: contents.annotations}

@@ -52,10 +52,19 @@ def describe_epochs(
     epoch_count, _, sample_count = get_epochs().shape
     epoch_s = sample_count / signals[0].sfreq
     onsets = (np.arange(epoch_count) * sample_count / signals[0].sfreq).tolist()
+
+    def load(rows: Sequence[int], start: int, stop: int) -> np.ndarray:
+        epochs = get_epochs()
+        pieces = [
+            epochs[epoch][list(rows), max(start - epoch * sample_count, 0) : stop - epoch * sample_count]
+            for epoch in range(start // sample_count, -(-stop // sample_count))
+        ]
+        return np.concatenate(pieces, axis=1, dtype=np.float64)
+
     return Contents(
         signals,
         epoch_count * epoch_s,
-        partial(_load_epochs, get_epochs),
+        load,
         annotations=[Annotation(onset, epoch_s, label) for onset, label in zip(onsets, labels, strict=False)],
         gaps=[Gap(onset) for onset in onsets[1:]],
         epoch_tmin_s=tmin_s if epoch_count > 1 or len(labels) else None,
@@ -80,18 +89,6 @@ def orient_array(name: str, data: np.ndarray) -> np.ndarray:
             f"(epochs, channels, time), with at most {MAX_CHANNELS} channels; one epoch will do."
         )
     return data
-
-
-def _load_epochs(
-    get_epochs: Callable[[], np.ndarray], rows: Sequence[int], start: int, stop: int
-) -> np.ndarray:
-    epochs = get_epochs()
-    length = epochs.shape[2]
-    pieces = [
-        epochs[epoch][list(rows), max(start - epoch * length, 0) : stop - epoch * length]
-        for epoch in range(start // length, -(-stop // length))
-    ]
-    return np.concatenate(pieces, axis=1, dtype=np.float64)
 
 
 def _map_npy(name: str, path: Path) -> np.ndarray:

@@ -19,9 +19,7 @@ def read_pauses(header_path: Path, sfreq: float) -> list[Gap]:
     candidates = (header_path.parent / stated_name[1], header_path.with_suffix(".vmrk"))
     markers = next((path.read_text(encoding="latin-1") for path in candidates if path.is_file()), "")
     gaps, previous = [], None
-    for position, date_text in sorted(
-        (int(position), date) for position, date in _NEW_SEGMENT.findall(markers)
-    ):
+    for position, date_text in sorted((int(index), date) for index, date in _NEW_SEGMENT.findall(markers)):
         try:
             date = datetime.strptime(date_text, "%Y%m%d%H%M%S%f")
         except ValueError:  # all zeros, after anonymisation

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import edfio
@@ -34,14 +35,13 @@ class _Records:
     sample_bytes: int
     count: int
     record_bytes: int
-    byte_ranges: tuple[tuple[int, int], ...]  # of each ordinary signal, within a record
-    annotation_ranges: tuple[tuple[int, int], ...]
-    calibrations: tuple[tuple[float, float], ...]  # gain and offset of each ordinary signal
+    byte_ranges: Sequence[tuple[int, int]]  # of each ordinary signal, within a record
+    annotation_ranges: Sequence[tuple[int, int]]
+    calibrations: Sequence[tuple[float, float]]  # gain and offset of each ordinary signal
 
     def load(self, rows: Sequence[int], start: int, stop: int) -> np.ndarray:
-        records = np.asarray(
-            np.memmap(self.path, np.uint8, "r", self.header_bytes, (self.count, self.record_bytes))
-        )
+        shape = self.count, self.record_bytes
+        records = np.asarray(np.memmap(self.path, np.uint8, "r", self.header_bytes, shape))
         samples = np.empty((len(rows), stop - start))
         for output, row in zip(samples, rows, strict=True):
             left, right = self.byte_ranges[row]
@@ -107,12 +107,8 @@ def _read_header(name: str, path: Path) -> tuple[edfio.Edf, _Records]:
         lengths = [signal.samples_per_data_record * sample_bytes for signal in header.signals]
         if min(lengths) < 1:
             raise ValueError("a signal has no samples")
-        is_annotation = [signal.label == _ANNOTATION_LABEL for signal in header.signals]
-        calibrations = tuple(
-            _get_calibration(signal, sample_bytes)
-            for signal in header.signals
-            if signal.label != _ANNOTATION_LABEL
-        )
+        ordinary = [signal for signal in header.signals if signal.label != _ANNOTATION_LABEL]
+        calibrations = [_get_calibration(signal, sample_bytes) for signal in ordinary]
     except (ValueError, ZeroDivisionError) as error:
         raise ValueError(f"{name} has a damaged header ({error}). Export it again.") from error
 
@@ -124,14 +120,11 @@ def _read_header(name: str, path: Path) -> tuple[edfio.Edf, _Records]:
         )
     # Up to a record more than declared is padding. Beyond that, the recorder never updated the count.
     count = declared_count if declared_count > 0 and stored_count <= declared_count + 1 else stored_count
-    ranges = [(end - length, end) for length, end in zip(lengths, np.cumsum(lengths).tolist(), strict=True)]
-    ordinary, annotation = (
-        tuple(span for span, flag in zip(ranges, is_annotation, strict=True) if flag == expected)
-        for expected in (False, True)
-    )
-    return header, _Records(
-        path, len(text), sample_bytes, count, sum(lengths), ordinary, annotation, calibrations
-    )
+    ranges: dict[bool, list[tuple[int, int]]] = {False: [], True: []}
+    for signal, span in zip(header.signals, pairwise(accumulate(lengths, initial=0)), strict=True):
+        ranges[signal.label == _ANNOTATION_LABEL].append(span)
+    layout = ranges[False], ranges[True], calibrations
+    return header, _Records(path, len(text), sample_bytes, count, sum(lengths), *layout)
 
 
 def _normalize_header(text: bytes, signal_count: int) -> bytes:
@@ -183,9 +176,8 @@ def _read_annotations(
                 if signal_index == list_index == 0 and not texts.partition(b"\x14")[0]:
                     record_onsets[record] = onset
                 # Escapes keep texts in another encoding distinct, where a replacement character merges them.
-                for text in filter(
-                    None, map(str.strip, texts.decode(errors="backslashreplace").split("\x14"))
-                ):
+                decoded = texts.decode(errors="backslashreplace")
+                for text in filter(None, map(str.strip, decoded.split("\x14"))):
                     annotations.append(Annotation(onset, duration, _CHANNEL_SUFFIX.sub("", text)))
     # The first record's onset is the start's fraction of a second. Without signals there is no first sample.
     origin_s = float(np.nan_to_num(record_onsets[0])) if records.byte_ranges else 0.0

@@ -27,10 +27,8 @@ class Layout(NamedTuple):
 
 def identify_layout(columns: Columns) -> Layout:
     """Return the layout of a vendor's export, or else `columns` as they are."""
-    for read_layout in (_read_openbci, _read_brainflow, _read_muse, _read_emotiv):
-        if layout := read_layout(columns):
-            return layout
-    return Layout(columns)
+    layouts = (read(columns) for read in (_read_openbci, _read_brainflow, _read_muse, _read_emotiv))
+    return next(filter(None, layouts), Layout(columns))
 
 
 def _read_openbci(columns: Columns) -> Layout | None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from itertools import permutations
 from pathlib import Path
@@ -36,6 +36,8 @@ _RATE_NAME = (
 _CHANNEL_NAMES_NAME = r"(ch|chan|channel|electrode)s?(names?|labels?|list)?|clab|chanlocs"
 _EPOCH_LABELS_NAME = r"y|(class|trial|epoch)?labels?|class(es)?|targets?"
 _UNIT_NAME = r"(data|eeg|chan)?units?"
+_GENERIC_RATE_NAME = re.compile(r"\b(freq|frequency|rate)$", re.IGNORECASE)
+_RATE_TEXT = re.compile(r"(\d+\.?\d*) ?(hz)?", re.IGNORECASE)
 
 Variables = Mapping[str, Any]
 
@@ -60,22 +62,22 @@ def read_mat(name: str, path: Path, selector: str, sfreq: float | None) -> Conte
     if times is not None and not stated_rate:
         stated_rate = interpret_timestamps(name, times, "", sfreq)[0]
     sfreq = require_rate(name, stated_rate or sfreq)
-    channel_names = _read_channel_names(variables, key, variables[key].shape)
+    channel_names = _read_channel_names(variables, key)
     epoch_labels = _find_related(variables, key, _EPOCH_LABELS_NAME)
-    label_counts = {np.size(value) for value in epoch_labels.values()}
-    order = _order_axes(name, key, variables[key].shape, axes, len(channel_names), label_counts, sfreq)
-    get_epochs = partial(_get_epochs, name, get_variables, key, order)
-    epoch_count, channel_count, sample_count = get_epochs().shape
+    order = _order_axes(name, variables, key, axes, sfreq)
 
+    def get_epochs() -> np.ndarray:
+        data = get_variables()[key]
+        return np.array(data.transpose(order), ndmin=3, copy=None) if order else orient_array(name, data)
+
+    epoch_count, channel_count, sample_count = get_epochs().shape
     units = [value for value in _find_related(variables, key, _UNIT_NAME).values() if isinstance(value, str)]
     unit = next(filter(get_microvolts_per_unit, units), "").strip()
     signals = create_signals(channel_count, sfreq, unit)
     if len(channel_names) == channel_count:
         signals = [Signal(label, unit, sfreq) for label in channel_names]
-    per_epoch = [
-        value for value in epoch_labels.values() if epoch_count > 1 and np.shape(value) == (epoch_count,)
-    ]
-    labels = [_format_label(value) for value in per_epoch[0]] if len(per_epoch) == 1 else []
+    vectors = [value for value in epoch_labels.values() if np.shape(value) == (epoch_count,)]
+    labels = list(map(_format_label, vectors[0])) if epoch_count > 1 and len(vectors) == 1 else []
     tmin_s = 0.0
     if times is not None and len(times) == sample_count and times[0] < 0:  # in any unit; the event is at 0
         tmin_s = round(times[0] / np.diff(times).mean()) / sfreq
@@ -136,14 +138,10 @@ def _read_rate(name: str, candidates: Variables, sfreq: float | None) -> float |
     rates = {}
     for key, value in candidates.items():
         values = np.unique(value).tolist()  # a rate may be repeated for each channel, or be text
-        if len(values) == 1 and (
-            match := re.fullmatch(r"(\d+\.?\d*) ?(hz)?", str(values[0]).strip().lower())
-        ):
+        if len(values) == 1 and (match := _RATE_TEXT.fullmatch(str(values[0]).strip())):
             rates[key] = float(match[1])
     # "freq" and "rate" may be of a stimulus, so they count only in the absence of a specific name.
-    rates = {
-        key: rate for key, rate in rates.items() if not re.search(r"(?i)\b(freq|frequency|rate)$", key)
-    } or rates
+    rates = {key: rate for key, rate in rates.items() if not _GENERIC_RATE_NAME.search(key)} or rates
     rates = {key: rate for key, rate in rates.items() if rate > 0}
     if not rates:
         return None
@@ -168,12 +166,11 @@ def _find_time_vector(variables: Variables, key: str) -> np.ndarray | None:
     return None
 
 
-def _read_channel_names(variables: Variables, key: str, shape: tuple[int, ...]) -> list[str]:
-    parent = key[: key.rfind(".") + 1]
+def _read_channel_names(variables: Variables, key: str) -> list[str]:
+    shape, parent = variables[key].shape, key[: key.rfind(".") + 1]
     # Beside epochs, "labels" are their classes, except in FieldTrip's structure.
-    labels = (
-        _find_related(variables, key, "labels?") if len(shape) < 3 or f"{parent}fsample" in variables else {}
-    )
+    has_channel_labels = len(shape) < 3 or f"{parent}fsample" in variables
+    labels = _find_related(variables, key, "labels?") if has_channel_labels else {}
     for field in (f"{parent}chanlocs.labels", *_find_related(variables, key, _CHANNEL_NAMES_NAME), *labels):
         names = np.asarray(variables.get(field))
         is_list = names.dtype.kind == "U" and names.ndim == 1 and len(names) in shape
@@ -182,23 +179,17 @@ def _read_channel_names(variables: Variables, key: str, shape: tuple[int, ...]) 
     return []
 
 
-def _order_axes(
-    name: str,
-    key: str,
-    shape: tuple[int, ...],
-    axes: str,
-    channel_count: int,
-    label_counts: set[int],
-    sfreq: float,
-) -> tuple[int, ...] | None:
-    """Return the array's axes in the order of `AXES`, or None to treat it as any other vector or matrix."""
+def _order_axes(name: str, variables: Variables, key: str, axes: str, sfreq: float) -> tuple[int, ...]:
+    """Return the array's axes in the order of `AXES`, or () to treat it as any other vector or matrix."""
+    shape, channel_count = variables[key].shape, len(_read_channel_names(variables, key))
+    label_counts = set(map(np.size, _find_related(variables, key, _EPOCH_LABELS_NAME).values()))
     expected = AXES[-len(shape) :]
     if axes:
         if sorted(axes.split("-")) != sorted(expected) or len(shape) > len(AXES):
             raise ValueError(f"{name}: {key} has the shape {shape}. Give an order of {'-'.join(expected)}.")
         return tuple(map(axes.split("-").index, expected))
     if len(shape) < 3:
-        return None
+        return ()
     orders = []
     for order in permutations(range(3)) if len(shape) == 3 else ():
         epochs, channels, samples = (shape[axis] for axis in order)
@@ -217,13 +208,6 @@ def _order_axes(
             "channels-time-epochs."
         )
     return best[0]
-
-
-def _get_epochs(
-    name: str, get_variables: Callable[[], Variables], key: str, order: tuple[int, ...] | None
-) -> np.ndarray:
-    data = get_variables()[key]
-    return orient_array(name, data) if order is None else np.array(data.transpose(order), ndmin=3, copy=None)
 
 
 def _format_label(value: Any) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from stsenet.data.io.event_tables import add_gaps_to_onsets
 from stsenet.data.io.readers import bci2000, neuroscan
 from stsenet.data.io.readers.arrays import describe_epochs, load_cached
 from stsenet.data.io.readers.brainvision import read_pauses
@@ -56,10 +57,7 @@ def read_file(name: str, path: Path) -> Contents:
         contents = replace(contents, gaps=list(map(Gap, pauses)))
     if path.suffix.lower() in _BRAINVISION_SUFFIXES:
         contents = replace(contents, gaps=read_pauses(path, contents.signals[0].sfreq))
-        shifted = [
-            event._replace(onset=contents.get_elapsed_time(event.onset)) for event in contents.annotations
-        ]
-        contents = replace(contents, annotations=shifted)
+        contents = replace(contents, annotations=add_gaps_to_onsets(contents.annotations, contents))
     return contents
 
 
@@ -68,7 +66,17 @@ def read_object(source: Any) -> Contents:
     mne = sys.modules.get("mne")
     if mne is None or not isinstance(source, mne.io.BaseRaw | mne.BaseEpochs):
         raise ValueError(f"A recording is a path, or an MNE Raw or Epochs, not a {type(source).__name__}.")
-    return _describe_source(f"<{type(source).__name__}>", partial(_return_argument, _load_epochs(source)))
+    loaded = _load_epochs(source)
+    return _describe_source(f"<{type(source).__name__}>", lambda: loaded)
+
+
+def import_mne(name: object) -> Any:
+    """Return the module ``mne``, or raise ``ValueError`` that the file `name` needs it."""
+    try:
+        import mne
+    except ImportError as error:
+        raise ValueError(f"{name} needs MNE to be read: pip install 'stsenet[mne]'.") from error
+    return mne
 
 
 def _load_epochs(source: Any) -> Any:
@@ -85,19 +93,10 @@ def _begins_with(path: Path, prefixes: tuple[bytes, ...]) -> bool:
         return file.read(16).startswith(prefixes)
 
 
-def _return_argument(source: Any) -> Any:
-    return source
-
-
 def _open_file(name: str, path: Path) -> Any:
     if path.suffix.lower() == ".eeg" and (header := path.with_suffix(".vhdr")).exists():
         raise ValueError(f"{name} holds only the samples of a BrainVision recording. Give {header.name}.")
-    try:
-        import mne
-    except ImportError as error:
-        raise ValueError(f"{name} needs MNE to be read: pip install 'stsenet[mne]'.") from error
-
-    suffix, is_ant = path.suffix.lower(), _begins_with(path, _ANT_MAGIC)
+    mne, suffix, is_ant = import_mne(name), path.suffix.lower(), _begins_with(path, _ANT_MAGIC)
     read_epochs = mne.read_epochs_eeglab if suffix == ".set" else mne.read_epochs
     options = {"ch_type": "eeg"} if suffix == ".data" else {}  # Nicolet states no types
     read_raw = _open_neuroscan if suffix == ".cnt" else partial(mne.io.read_raw, **options)
@@ -136,21 +135,29 @@ def _describe_source(name: str, get_source: Callable[[], Any]) -> Contents:
             raise ValueError(f"{name} holds no epochs: all of them were dropped.")
         names = {code: text for text, code in source.event_id.items()}
         labels = [names.get(code, str(code)) for code in source.events[:, 2]]
-        get_epochs = partial(_get_epochs_data, get_source)
+
+        def get_epochs() -> np.ndarray:
+            return get_source().get_data(copy=False, verbose="error")
+
         return describe_epochs(get_epochs, signals, labels=labels, tmin_s=source.tmin, positional=False)
     _check_projectors(name, source.info["projs"], signals)
-    annotations = [
-        Annotation(
-            float(event["onset"] - source.first_time), float(event["duration"]), str(event["description"])
-        )
-        for event in source.annotations
-    ]
-    start = source.info["meas_date"]
-    start = start and start.replace(tzinfo=None) + timedelta(seconds=source.first_time)
-    load = partial(_load_raw, name, get_source)
-    return Contents(
-        signals, source.n_times / sfreq, load, annotations, start=start, cropped_s=source.first_time
-    )
+    first_s, date = source.first_time, source.info["meas_date"]
+    start = date and date.replace(tzinfo=None) + timedelta(seconds=first_s)
+    annotations = convert_annotations(source.annotations, first_s)
+
+    def load(rows: Sequence[int], start: int, stop: int) -> np.ndarray:
+        try:
+            return get_source().get_data(list(rows), start, stop, verbose="error")
+        except (OSError, RuntimeError, ValueError, AssertionError) as error:
+            raise ValueError(f"{name} is damaged or truncated ({error}). Copy or export it again.") from error
+
+    return Contents(signals, source.n_times / sfreq, load, annotations, start=start, cropped_s=first_s)
+
+
+def convert_annotations(source: Any, origin_s: float = 0.0) -> list[Annotation]:
+    """Return MNE's `Annotations` with their onsets counted from `origin_s`."""
+    onsets = (source.onset - origin_s).tolist()
+    return list(map(Annotation, onsets, source.duration.tolist(), source.description.tolist()))
 
 
 def _check_projectors(name: str, projectors: Sequence[Any], signals: Sequence[Signal]) -> None:
@@ -162,16 +169,3 @@ def _check_projectors(name: str, projectors: Sequence[Any], signals: Sequence[Si
                 f"{name} has the projector {projector['desc']!r}, which is not applied, so it differs from "
                 "its Epochs. Call raw.apply_proj() or raw.del_proj() first and, for a file, save it again."
             )
-
-
-def _get_epochs_data(get_source: Callable[[], Any]) -> np.ndarray:
-    return get_source().get_data(copy=False, verbose="error")
-
-
-def _load_raw(
-    name: str, get_source: Callable[[], Any], rows: Sequence[int], start: int, stop: int
-) -> np.ndarray:
-    try:
-        return get_source().get_data(list(rows), start, stop, verbose="error")
-    except (OSError, RuntimeError, ValueError, AssertionError) as error:
-        raise ValueError(f"{name} is damaged or truncated ({error}). Copy or export it again.") from error

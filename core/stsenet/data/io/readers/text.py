@@ -1,7 +1,7 @@
 """Signals in a text file. A column is EEG only on evidence: its name, or a file that holds nothing else."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -54,7 +54,7 @@ def read_text(name: str, path: Path, sfreq: float | None, channels: Sequence[str
         Signal(label, unit or (layout.unit if channel_type == "eeg" else ""), sfreq, channel_type)
         for (label, unit), channel_type in zip(headers, types, strict=True)
     ]
-    contents = replace(describe_epochs(partial(_get_epochs, load_file), signals), gaps=gaps)
+    contents = replace(describe_epochs(lambda: load_file()[1], signals), gaps=gaps)
     events = [Annotation(contents.get_elapsed_time(index / sfreq), 0, text) for index, text in layout.events]
     return replace(contents, annotations=events)
 
@@ -72,10 +72,6 @@ def _load_file(name: str, path: Path) -> tuple[Layout, np.ndarray]:
             "that each channel is a column."
         )
     return layout, values[None] if labels else orient_array(name, values)
-
-
-def _get_epochs(load_file: Callable[[], tuple[Layout, np.ndarray]]) -> np.ndarray:
-    return load_file()[1]
 
 
 def _split_unit(header: str) -> tuple[str, str]:

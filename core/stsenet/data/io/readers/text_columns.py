@@ -63,16 +63,14 @@ def _parse_columns(path: Path) -> Columns:
     read = partial(pd.read_csv, path, sep=delimiter, header=None, skipinitialspace=True, encoding="utf-8-sig")
     cells = read(skiprows=body[0], nrows=1, dtype=str, keep_default_na=False).iloc[0].str.strip().tolist()
     # pandas and R head unnamed columns with their numbers.
-    is_numbering = len(cells) > 2 and cells[1:] == [
-        str(index + (cells[1] == "1")) for index in range(len(cells) - 1)
-    ]
+    first_number = int(cells[1:2] == ["1"])
+    is_numbering = len(cells) > 2 and all(cell == str(i) for i, cell in enumerate(cells[1:], first_number))
     has_header = not all(_NUMBER.fullmatch(cell) or _CLOCK.match(cell) for cell in cells if cell)
     frame = read(skiprows=body[0] + (has_header or is_numbering), names=range(len(cells)), low_memory=False)
     if not isinstance(frame.index, pd.RangeIndex):
         raise ValueError("its rows have more cells than its first line")
-    frame = frame.loc[: frame.last_valid_index()].apply(
-        _convert_column, decimal="." if delimiter == "," else ","
-    )
+    decimal = "." if delimiter == "," else ","
+    frame = frame.loc[: frame.last_valid_index()].apply(_convert_column, decimal=decimal)
     if not has_header:
         frame = frame.dropna(axis="columns", how="all")
         frame.columns = range(frame.shape[1])
