@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from stsenet.errors import suggest_choice
+
+_CHAINS = ("FP1 F7 T7 P7 O1", "FP1 F3 C3 P3 O1", "FP2 F4 C4 P4 O2", "FP2 F8 T8 P8 O2", "FZ CZ PZ")
+BIPOLAR_CHANNELS = tuple("-".join(pair) for chain in _CHAINS for pair in pairwise(chain.split()))
+"""The 18 derivations of the longitudinal bipolar montage, or "double banana"."""
 
 
 @dataclass(frozen=True)

@@ -37,13 +37,13 @@ Stopband = tuple[Edge, Edge]
 """The lower and the upper edge. A cut-off of -inf or inf leaves that side open."""
 
 
-def create_lower_edge(low_hz: float, transition_hz: float, sfreq: float, *, is_passband: bool) -> Edge:
+def create_lower_edge(low_hz: float, transition_hz: float, spec: SignalSpec, *, is_passband: bool) -> Edge:
     """Return the transition below a band that starts at `low_hz`. That of a passband starts at 0 Hz or above.
 
     That of a stopband may cross 0 Hz, as an offset and a slow oscillation are alike at a segment's edge.
     """
     width_hz = min(transition_hz, low_hz) if is_passband and low_hz else transition_hz
-    return Edge(low_hz - width_hz / 2 if low_hz < sfreq / 2 else low_hz, width_hz)
+    return Edge(low_hz - width_hz / 2 if low_hz < spec.sfreq / 2 else low_hz, width_hz)
 
 
 def create_upper_edge(high_hz: float, transition_hz: float, spec: SignalSpec) -> Edge:

@@ -8,11 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from stsenet.interfaces.transform import SignalSpec
-from stsenet_plugins.preprocess.design import (
-    Edge,
-    create_lower_edge,
-    create_upper_edge,
-)
+from stsenet_plugins.preprocess.design import Edge, create_lower_edge, create_upper_edge
 from stsenet_plugins.preprocess.fir import FirFilter
 
 Frequency = Annotated[float, Field(gt=0)]
@@ -73,9 +69,7 @@ class BandPass(FirFilter):
         check_band(low_hz or 0, high_hz or math.inf)
         stopbands = []
         if low_hz:
-            edge = create_lower_edge(
-                low_hz, transition_hz or max(low_hz / 4, 2), spec.sfreq, is_passband=True
-            )
+            edge = create_lower_edge(low_hz, transition_hz or max(low_hz / 4, 2), spec, is_passband=True)
             stopbands.append((edge._replace(cutoff_hz=-math.inf), edge))
         if high_hz:
             edge = create_upper_edge(high_hz, transition_hz or max(high_hz / 4, 2), spec)
@@ -114,7 +108,7 @@ def merge_bands(
     merged: list[tuple[Edge, Edge]] = []
     for low_hz, high_hz in sorted(bands):
         check_band(low_hz, high_hz)
-        lower = create_lower_edge(low_hz, transition_hz, spec.sfreq, is_passband=is_passband)
+        lower = create_lower_edge(low_hz, transition_hz, spec, is_passband=is_passband)
         upper = create_upper_edge(high_hz, transition_hz, spec)
         if merged and lower <= merged[-1][1]:
             lower, previous_upper = merged.pop()

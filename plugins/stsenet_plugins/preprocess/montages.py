@@ -1,22 +1,15 @@
 """Steps that combine or select channels, one sample at a time."""
 
 from contextlib import suppress
-from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from stsenet.interfaces.transform import SignalSpec, Transform
+from stsenet.interfaces.transform import BIPOLAR_CHANNELS, SignalSpec, Transform
 
 Names = Annotated[list[str], Field(min_length=1)]
-LONGITUDINAL_CHAINS = (
-    ("FP1", "F7", "T7", "P7", "O1"),
-    ("FP1", "F3", "C3", "P3", "O1"),
-    ("FP2", "F4", "C4", "P4", "O2"),
-    ("FP2", "F8", "T8", "P8", "O2"),
-    ("FZ", "CZ", "PZ"),
-)
+Pairs = Annotated[list[str | tuple[str, str]], Field(min_length=1)]
 
 
 class AverageReference(Transform):
@@ -40,12 +33,7 @@ class Bipolar(Transform):
     EOG, EMG and ECG channels follow them unchanged.
     """
 
-    def __init__(
-        self,
-        spec: SignalSpec,
-        *,
-        pairs: Annotated[list[str | tuple[str, str]], Field(min_length=1)] | None = None,
-    ) -> None:
+    def __init__(self, spec: SignalSpec, *, pairs: Pairs | None = None) -> None:
         super().__init__(spec)
         indices = list(map(self.find_pair, pairs)) if pairs else self.find_longitudinal_pairs()
         self.anodes, self.cathodes = np.transpose(indices)
@@ -68,7 +56,7 @@ class Bipolar(Transform):
     def find_longitudinal_pairs(self) -> list[tuple[int, int]]:
         """Return the rows of the default pairs."""
         indices = []
-        for pair in (pair for chain in LONGITUDINAL_CHAINS for pair in pairwise(chain)):
+        for pair in BIPOLAR_CHANNELS:
             with suppress(ValueError):
                 indices.append(self.find_pair(pair))
         if not indices:

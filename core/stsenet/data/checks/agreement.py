@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from stsenet.data.signals.channels import normalize_channel_name, strip_channel_label
 from stsenet.data.signals.montage import choose_montage, join_recording_names
@@ -52,25 +53,16 @@ def choose_windowing(
         for name, channel in zip(names, recording.require_channels(names), strict=True):
             if not channel.auxiliary:
                 eeg_names.add(name)
-            if channel.intracranial and name not in recording.kept and _is_other_contact(name, channel.label):
+            is_alias = normalize_channel_name(channel.label) == normalize_channel_name(name)
+            is_exact = name in recording.kept or name == strip_channel_label(channel.label)
+            if channel.intracranial and is_alias and not is_exact:
                 raise ValueError(
                     f"{recording.name} has no contact {name}, only {channel.label}. Leave one of them out."
                 )
     step_s = window_s if step_s is None else step_s
-    return Windowing(
-        tuple(names),
-        float(sfreq),
-        float(window_s),
-        float(step_s),
-        array_channel_count=array_channel_count,
-        auxiliary_channels=tuple(name for name in names if name not in eeg_names),
-    )
-
-
-def _is_other_contact(name: str, label: str) -> bool:
-    return strip_channel_label(label) != name and normalize_channel_name(label) == normalize_channel_name(
-        name
-    )
+    windowing = Windowing(tuple(names), float(sfreq), float(window_s), float(step_s))
+    auxiliary_channels = tuple(name for name in names if name not in eeg_names)
+    return replace(windowing, array_channel_count=array_channel_count, auxiliary_channels=auxiliary_channels)
 
 
 def _choose_rate(recordings: Sequence[Recording]) -> float:

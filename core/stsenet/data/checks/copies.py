@@ -17,10 +17,10 @@ from stsenet.data.signals.recording import BLOCK_VALUES, Recording
 
 LANDMARK_RADIUS = 16  # samples
 INTERVAL_COUNT = 10  # in a key, which then has about 45 bits of entropy
-KEY_COUNT = 512  # kept for each recording: the smallest, so that a copy keeps the same ones
+KEY_COUNT = 512  # kept for each recording
 MAX_CANDIDATES = 8  # earlier recordings that a key is compared with
 PREFIX_SAMPLES = 256
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Copy(NamedTuple):
@@ -76,10 +76,15 @@ def _hash_landmarks(recording: Recording, channel: Channel) -> list[tuple[int, i
     intervals = np.diff(landmarks).astype(np.uint64)
     keys = np.zeros(max(0, len(intervals) - INTERVAL_COUNT + 1), np.uint64)
     for offset in range(INTERVAL_COUNT):
-        keys = (keys + intervals[offset : offset + len(keys)]) * _MULTIPLIER
-    unique_keys, indices, counts = np.unique(keys, return_index=True, return_counts=True)
-    selected = np.flatnonzero(counts == 1)[:KEY_COUNT]  # a repeated key comes from a periodic signal
-    return list(zip(unique_keys[selected].tolist(), landmarks[indices[selected]].tolist(), strict=True))
+        keys = (keys + intervals[offset : offset + len(keys)]) * HASH_MULTIPLIER
+    selected = select_keys(keys, KEY_COUNT)
+    return list(zip(keys[selected].tolist(), landmarks[selected].tolist(), strict=True))
+
+
+def select_keys(keys: np.ndarray, count: int) -> np.ndarray:
+    """Return the indices of the `count` smallest keys, so that a copy keeps the same ones."""
+    _, indices, counts = np.unique(keys, return_index=True, return_counts=True)
+    return indices[counts == 1][:count]  # a repeated key comes from a periodic signal
 
 
 def _is_copy(candidate: Copy) -> bool:

@@ -1,6 +1,5 @@
 """Refuse entries that use the same samples twice, which could put them on both sides of a fold."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,17 +35,13 @@ def check_overlaps(source: object, entries: Sequence[Entry]) -> None:
 
 
 def _to_intervals(entries: Sequence[Entry], lag_s: float) -> list[_Interval]:
-    intervals = []
-    for entry in entries:
-        start, stop = (lag_s + _to_stored_time(entry.recording, time_s) for time_s in entry.bounds)
-        intervals.append(_Interval(start, stop, entry))
-    return intervals
+    bounds = [[lag_s + _to_stored_time(entry.recording, time) for time in entry.bounds] for entry in entries]
+    return [_Interval(start, stop, entry) for (start, stop), entry in zip(bounds, entries, strict=True)]
 
 
 def _to_stored_time(recording: Recording, time_s: float) -> float:
     """Return the seconds of stored samples before `time_s`. A time in a gap is the gap's start."""
-    index = bisect_right(recording.segments, time_s + 1e-9, key=lambda segment: segment.onset)
-    onset, start, stop = recording.segments[max(index - 1, 0)]
+    onset, start, stop = recording.find_segment(time_s + 1e-9)
     return min(start / recording.sfreq + max(time_s - onset, 0), stop / recording.sfreq)
 
 

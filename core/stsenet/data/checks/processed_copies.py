@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from stsenet.data.checks.copies import Copy, list_common_channels
+from stsenet.data.checks.copies import HASH_MULTIPLIER, Copy, list_common_channels, select_keys
 from stsenet.data.signals.recording import BLOCK_VALUES, Recording
 from stsenet.data.signals.resample import Resampler
 
@@ -18,11 +18,10 @@ SFREQ = 128
 BAND_HZ = (13, 24)  # above alpha, whose narrow peak would make the signs predictable
 CROSSING_RADIUS = 16  # samples
 KEY_OFFSETS = np.cumsum(np.resize([5.3, 6.9, 4.1], 32))  # samples; irregular, so that no rhythm fits them
-KEY_COUNT = 2048  # kept for each recording: the smallest, so that a copy keeps the same ones
+KEY_COUNT = 2048  # kept for each recording
 LAG_STEP = 8  # samples; keys propose one lag if their lags round to the same multiple of this
 COMPARED_S = (4, 30)  # the shortest overlap that is compared, and the longest part of it
 MIN_COHERENCE = 0.8  # at three quarters of the band's frequencies, which a common tone cannot reach
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def find_processed_copies(recordings: Sequence[Recording]) -> Iterator[Copy]:
@@ -51,9 +50,8 @@ def _read_difference(recording: Recording, names: Sequence[str], start: int, sto
     """Return samples `start` to `stop`, at `SFREQ`, of the first named channel less any second."""
     resampler = Resampler.from_rates(recording.sfreq, SFREQ)
     first, last = np.clip(resampler.get_input_range(start, stop), 0, recording.sample_count).tolist()
-    samples = np.nan_to_num(
-        recording.load(recording.require_channels(names), first, last), posinf=0, neginf=0
-    )
+    samples = recording.load(recording.require_channels(names), first, last)
+    samples = np.nan_to_num(samples, posinf=0, neginf=0)
     return resampler.apply(samples[:1] - samples[1:].sum(axis=0), first, start, stop)[0]
 
 
@@ -77,11 +75,10 @@ def _compute_keys(recording: Recording, names: Sequence[str]) -> tuple[np.ndarra
         indices = np.flatnonzero(is_steepest[: -int(KEY_OFFSETS[-1])])
         crossings = indices - signal[indices] / slopes[indices]
         signs = np.interp(crossings[:, None] + KEY_OFFSETS, np.arange(len(signal)), signal) > 0
-        keys.append(np.packbits(signs, axis=1).view(np.uint32)[:, 0].astype(np.uint64) * _MULTIPLIER)
+        keys.append(np.packbits(signs, axis=1).view(np.uint32)[:, 0].astype(np.uint64) * HASH_MULTIPLIER)
         positions.append(start + crossings)
-    unique_keys, indices, counts = np.unique(np.concatenate(keys), return_index=True, return_counts=True)
-    selected = np.flatnonzero(counts == 1)[:KEY_COUNT]  # a repeated key comes from a periodic signal
-    return unique_keys[selected], np.concatenate(positions)[indices[selected]]
+    selected = select_keys(all_keys := np.concatenate(keys), KEY_COUNT)
+    return all_keys[selected], np.concatenate(positions)[selected]
 
 
 def _is_coherent(candidate: Copy, names: Sequence[str], other_names: Sequence[str], time_s: float) -> bool:

@@ -34,9 +34,8 @@ def record_setup(recordings: Sequence[Recording], windowing: Windowing) -> Windo
         for row, channel in enumerate(recording.require_channels(windowing.channels)):
             if (reference := channel.reference) not in ("", CUSTOM_REFERENCE):
                 references[row] = references[row] or reference
-                expected, source = first_seen.setdefault(
-                    (row, reference[0] == "-"), (reference, recording.name)
-                )
+                key = row, reference[0] == "-"  # a label's suffix is not compared with a sidecar's text
+                expected, source = first_seen.setdefault(key, (reference, recording.name))
                 if reference != expected and not cancels_reference(windowing):
                     raise ValueError(
                         f"The recordings mix references: {windowing.channels[row]} has {expected!r} in "
@@ -53,10 +52,7 @@ def check_setup(recording: Recording, windowing: Windowing) -> None:
     """Refuse a recording whose reference or epoching is not that of a model's training recordings."""
     channels = recording.require_channels(windowing.channels)
     check_references(recording.name, [channel.reference for channel in channels], windowing)
-    if (
-        windowing.is_epoched is not None
-        and (is_epoched := _detect_epoching(recording, windowing)) is not None
-    ):
+    if (is_epoched := _detect_epoching(recording, windowing)) is not None:
         check_epoching(recording.name, is_epoched, windowing)
 
 
@@ -97,9 +93,7 @@ def check_setup_confounds(
     """Refuse a dataset in whose training sets one property of the set-up, or all, predict the target."""
     table = plan.metadata
     recordings = {recording.name: recording for recording, _ in plan.sources}
-    setups = pd.DataFrame(
-        [_describe_setup(item, windowing) for item in recordings.values()], list(recordings)
-    )
+    setups = pd.DataFrame({name: _describe_setup(item, windowing) for name, item in recordings.items()}).T
     if setups.reference.nunique() > 1 and cancels_reference(windowing):
         del setups["reference"]
     setups = setups.loc[:, setups.nunique() > 1]
@@ -113,18 +107,13 @@ def check_setup_confounds(
     if setups.shape[1] > 1:
         combinations = setups.agg("; ".join, axis=1).loc[table.path].to_numpy()
         name = f"combination of {' and '.join(setups)}"
-        _check_property(plan, training_sets, name, combinations, is_combined=True)
+        _check_property(plan, training_sets, name, combinations, MAX_P_VALUE)
 
 
 def _check_property(
-    plan: DatasetPlan,
-    training_sets: Sequence[np.ndarray],
-    name: str,
-    values: np.ndarray,
-    *,
-    is_combined: bool = False,
+    plan: DatasetPlan, training_sets: Sequence[np.ndarray], name: str, values: np.ndarray, max_p: float = 1
 ) -> None:
-    """Raise if `values`, one for each window, tell a class from the rest. Combined ones must beat chance."""
+    """Raise if `values`, one for each window, tell a class from the rest. `max_p` bounds the p-value."""
     table, (codes, kinds) = plan.metadata, pd.factorize(values)
     is_labelled = table.stratum.to_numpy() >= 0
     # A group is one subject's windows with one value. Groups are the units that are permuted.
@@ -132,18 +121,15 @@ def _check_property(
     indicators = np.eye(len(kinds))[keys % len(kinds)]
     for description, is_member in plan.objective.list_contrasts(table.target.to_numpy()).items():
         sides = ((rows[is_member[rows]], rows[(is_labelled & ~is_member)[rows]]) for rows in training_sets)
-        shares = np.array(
-            [
-                [np.bincount(groups[rows], minlength=len(keys)) / len(rows) for rows in pair]
-                for pair in sides
-                if all(map(len, pair))
-            ]
-        ).reshape(-1, 2, len(keys))
+        totals = [np.bincount(groups[side], minlength=len(keys)) for pair in sides for side in pair]
+        counts = np.reshape(totals, (-1, 2, len(keys)))
+        counts = counts[counts.any(axis=2).all(axis=1)]  # the sets that have both sides
+        shares = counts / counts.sum(axis=2, keepdims=True)
         differences = shares[:, 0] - shares[:, 1]
         distances = _measure_distances(differences, indicators)
         if not len(distances) or distances.mean() < MAX_DISTANCE - TOLERANCE:
             continue
-        if is_combined and _compute_p_value(differences, indicators) > MAX_P_VALUE:
+        if max_p < 1 and _compute_p_value(differences, indicators) > max_p:
             continue
         inside, outside = shares[distances.argmax()] @ indicators
         kind = (inside - outside).argmax()
@@ -173,14 +159,11 @@ def _describe_setup(recording: Recording, windowing: Windowing) -> dict[str, str
     channels = [channel for channel in recording.require_channels(windowing.channels) if channel.reference]
     references = {channel.reference for channel in channels}
     # Re-referencing leaves a label's suffix unchanged.
-    references |= {recording.contents.signals[channel.row].reference for channel in channels} & {
-        CUSTOM_REFERENCE
-    }
+    if any(recording.contents.signals[channel.row].reference == CUSTOM_REFERENCE for channel in channels):
+        references.add(CUSTOM_REFERENCE)
     is_epoched = recording.contents.epoch_tmin_s is not None or _detect_epoching(recording, windowing)
     return {
-        "original rate": f"{recording.sfreq:.3g} Hz"
-        if recording.sfreq < 1000
-        else f"{recording.sfreq:.0f} Hz",
+        "original rate": f"{recording.sfreq:{'.3g' if recording.sfreq < 1000 else '.0f'}} Hz",
         "epoching": "epoched" if is_epoched else "continuous",
         "format": Path(recording.name.partition("#")[0]).suffix.lower(),
         "reference": ", ".join(sorted(references)) or "not stated",

@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from stsenet.data.io.tabular import is_missing
 from stsenet.data.io.triggers import read_triggers
 from stsenet.data.listing import TIME_TOLERANCE_S, ExclusionLog, Listing
 from stsenet.data.signals.creation import clean_annotation_text
-from stsenet.data.signals.recording import Annotation, Recording, Segment, Span
+from stsenet.data.signals.recording import Annotation, Recording, Span
 
 
 class LabelledSpan(NamedTuple):
@@ -69,31 +68,27 @@ def find_events(listing: Listing, rule: EventRule, log: ExclusionLog) -> list[An
     then, if it is a code, on the stimulus channels.
     """
     recording = listing.recording
-    events = [event._replace(text=fold_text(event.text)) for event in get_annotations(listing)]
+    events = _fold_events(get_annotations(listing))
     if listing.annotations is not None:
         return events
     for column in TEXT_COLUMNS:
         absent = rule.classes.keys() - {event.text for event in events}
-        others = [
-            event._replace(text=fold_text(event.text))
-            for event in select_event_texts(recording.event_columns, [column])
-        ]
+        others = _fold_events(select_event_texts(recording.event_columns, [column]))
         if matches := [event for event in others if event.text in absent]:
             onsets = {event.onset for event in matches}  # the same rows, under another name
-            events = [
-                event for event in events if event.text in rule.classes or event.onset not in onsets
-            ] + matches
+            events = [event for event in events if event.text in rule.classes or event.onset not in onsets]
+            events += matches
     absent = rule.classes.keys() - {event.text for event in events}
     if any(re.fullmatch(r"(.+/)?\d+", text) for text in absent):
-        triggers = read_triggers(recording)
-        events += [
-            event for event in triggers.events if event.text in absent or event.text not in rule.classes
-        ]
-        for step in (step for step in triggers.falling_steps if step.text in absent):
-            log.add(
-                f"trigger {step.text}", "a step down from a higher code is no event, as in MNE", recording
-            )
+        rising, falling = read_triggers(recording)
+        events += [step for step in rising if step.text in absent or step.text not in rule.classes]
+        for code in (step.text for step in falling if step.text in absent):
+            log.add(f"trigger {code}", "a step down from a higher code is no event, as in MNE", recording)
     return events
+
+
+def _fold_events(events: Sequence[Annotation]) -> list[Annotation]:
+    return [event._replace(text=fold_text(event.text)) for event in events]
 
 
 def list_event_spans(
@@ -109,9 +104,8 @@ def list_event_spans(
     for event in (event for event in events if event.text not in rule.classes):
         log.add(f"annotation {event.text!r}", "not in `events`", recording)
     is_state = rule.step_s is not None or (listing.has_annotation_file and not rule.tmin_s)
-    is_state &= any(
-        event.duration - rule.tmin_s >= rule.window_s - 1e-6 and event.duration for event in mapped
-    )
+    min_duration_s = rule.tmin_s + rule.window_s - 1e-6
+    is_state &= any(event.duration and event.duration >= min_duration_s for event in mapped)
     windows, states = set(), []
     for onset, duration, text in mapped:
         label, item = listing.label or rule.classes[text], f"annotation {text!r}"
@@ -126,9 +120,8 @@ def list_event_spans(
         elif (span := _place_window(recording, onset, rule)) and _is_within(span, listing.span):
             windows.add(LabelledSpan(label, span, is_event=True))
             if duration - max(rule.tmin_s, 0) >= 2 * rule.window_s:
-                log.add(
-                    f"the rest of the {item}", "an event gives one window, unless `step_s` is set", recording
-                )
+                reason = "an event gives one window, unless `step_s` is set"
+                log.add(f"the rest of the {item}", reason, recording)
         else:
             log.add(item, "its window crosses a gap, a bad span, or the start or end", recording)
     return sorted([*windows, *_merge_overlaps(states)], key=lambda labelled: (labelled.span, labelled.label))
@@ -137,24 +130,16 @@ def list_event_spans(
 def _place_window(recording: Recording, onset: float, rule: EventRule) -> Span | None:
     """Return an event's window if it lies in one segment. The event and `tmin_s` are rounded as in MNE."""
     sfreq, epoch_tmin_s = recording.sfreq, recording.contents.epoch_tmin_s
-    segment = _find_segment(recording, onset)
+    segment = recording.find_segment(onset + 0.5 / sfreq)
     offset = round((onset - segment.onset - (epoch_tmin_s or 0)) * sfreq) + round(rule.tmin_s * sfreq)
     start = segment.onset + offset / sfreq
     if epoch_tmin_s is None:  # an epoch's neighbours are not its context
-        segment = _find_segment(recording, start)
+        segment = recording.find_segment(start + 0.5 / sfreq)
     first = round((start - segment.onset) * sfreq)
     if first < 0 or first + round(rule.window_s * sfreq) > segment.stop - segment.start:
         return None
     start = segment.onset + first / sfreq
     return start, start + rule.window_s
-
-
-def _find_segment(recording: Recording, time_s: float) -> Segment:
-    """Return the last segment that starts at or before the sample nearest to `time_s`, or else the first."""
-    index = bisect_right(
-        recording.segments, time_s + 0.5 / recording.sfreq, key=lambda segment: segment.onset
-    )
-    return recording.segments[max(index - 1, 0)]
 
 
 def _is_within(span: Span, limits: Span | None) -> bool:
@@ -169,15 +154,10 @@ def _clip_span(listing: Listing, start: float, end: float) -> Span | None:
 
 def _merge_overlaps(spans: Sequence[LabelledSpan]) -> list[LabelledSpan]:
     """Join overlapping spans of one class, so that no sample is counted twice."""
-
-    def merge_class(ordered: Sequence[LabelledSpan]) -> Iterator[LabelledSpan]:
-        current = ordered[0]
-        for following in ordered[1:]:
-            if following.label == current.label and following.span[0] < current.span[1] - TIME_TOLERANCE_S:
-                current = current._replace(span=(current.span[0], max(current.span[1], following.span[1])))
-            else:
-                yield current
-                current = following
-        yield current
-
-    return sorted(merge_class(sorted(spans)), key=lambda labelled: labelled.span) if spans else []
+    merged: list[LabelledSpan] = []
+    for label, (start, end), _ in sorted(spans):
+        if merged and merged[-1].label == label and start < merged[-1].span[1] - TIME_TOLERANCE_S:
+            start, previous_end = merged.pop().span
+            end = max(end, previous_end)
+        merged.append(LabelledSpan(label, (start, end)))
+    return sorted(merged, key=lambda labelled: labelled.span)

@@ -31,17 +31,16 @@ def check_spellings(source: object, column: str, values: Iterable[tuple[str, str
         locations.setdefault(value, location)
     by_stem: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for value, location in locations.items():
+        context = f"{source}, {location}: the {column}"
         if re.search(r"[\0-\x1f]", value):
-            raise ValueError(f"{source}, {location}: the {column} {value!r} has a control code. Retype it.")
+            raise ValueError(f"{context} {value!r} has a control code. Retype it.")
         if "\ufffd" in value:
             raise ValueError(
-                f"{source}, {location}: the {column} {value!r} has characters that were lost in decoding, so "
-                "it may stand for several. Export it again as UTF-8."
+                f"{context} {value!r} has characters that were lost in decoding, so it may stand for "
+                "several. Export it again as UTF-8."
             )
         if re.fullmatch(r"#[A-Z/0]+[!?]", value):
-            raise ValueError(
-                f"{source}, {location}: the {column} is the spreadsheet error {value}. Fill it in."
-            )
+            raise ValueError(f"{context} is the spreadsheet error {value}. Fill it in.")
         prefix, stem = _split_value(value, prefixes, neutral)
         for other_prefix, other in by_stem[stem].items():
             if prefix == other_prefix or "" in (prefix, other_prefix):

@@ -48,40 +48,20 @@ def create_recording(
     event_columns : mapping, optional
         As in `Recording`.
     """
-    kept, readable, dropped, sfreq = select_signals(name, contents.signals)
-    annotations = sorted(
-        {
-            annotation._replace(text=clean_annotation_text(annotation.text))
-            for annotation in contents.annotations
-        }
-    )
+    selection = select_signals(name, contents.signals)
+    sfreq = selection.sfreq
+    annotations = {event._replace(text=clean_annotation_text(event.text)) for event in contents.annotations}
     # The annotation of an epoch is its event's name, whatever that begins with.
-    markers = [
-        annotation
-        for annotation in annotations
-        if contents.epoch_tmin_s is None and is_exclusion_marker(annotation.text)
-    ]
+    is_continuous = contents.epoch_tmin_s is None
+    markers = sorted(event for event in annotations if is_continuous and is_exclusion_marker(event.text))
     if not (segments := tuple(_split_at_gaps(contents, sfreq))):
         raise ValueError(f"{name} holds no samples.")
     duration = segments[-1].onset + (segments[-1].stop - segments[-1].start) / sfreq
     for onset, length, text in markers:
         if text == _PADDING_TEXT and onset < duration <= onset + length + 0.5 / sfreq:
             duration = onset
-    events = tuple(sorted(set(annotations) - set(markers)))
-    recording = Recording(
-        name,
-        path,
-        contents,
-        sfreq,
-        duration,
-        segments,
-        kept,
-        readable,
-        dropped,
-        events,
-        (),
-        event_columns or {},
-    )
+    events = tuple(sorted(annotations - set(markers)))
+    recording = Recording(name, path, contents, *selection, duration, segments, events, event_columns or {})
     return _assign_unit(exclude_marked_spans(recording, markers), unit)
 
 
@@ -90,9 +70,7 @@ def exclude_marked_spans(recording: Recording, markers: Sequence[Annotation]) ->
     markers = sorted(set(markers))
     if not (segments := tuple(_remove_marked_samples(recording.segments, markers, recording.sfreq))):
         raise ValueError(f"{recording.name} holds no samples that are not marked as bad.")
-    bad_spans = {
-        annotation for annotation in markers if _BAD_TEXT.match(annotation.text) and annotation.duration > 0
-    }
+    bad_spans = {marker for marker in markers if _BAD_TEXT.match(marker.text) and marker.duration > 0}
     return replace(recording, segments=segments, bad_spans=tuple(sorted({*recording.bad_spans, *bad_spans})))
 
 
@@ -125,9 +103,7 @@ def _remove_marked_samples(
     onsets = np.array([marker.onset for marker in markers])
     ends = onsets + [marker.duration if _BAD_TEXT.match(marker.text) else 0 for marker in markers]
     for onset, first, stop in parts:
-        lefts, rights = (
-            first + np.rint((times - onset) * sfreq).astype(np.int64) for times in (onsets, ends)
-        )
+        lefts, rights = first + np.rint((np.array([onsets, ends]) - onset) * sfreq).astype(np.int64)
         inside = (rights > first) & (lefts < stop)
         start = first
         for left, right in [*zip(lefts[inside].tolist(), rights[inside].tolist(), strict=True), (stop, stop)]:

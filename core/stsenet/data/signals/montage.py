@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -17,12 +16,10 @@ from stsenet.data.signals.channels import (
 )
 from stsenet.data.signals.recording import Recording
 from stsenet.errors import suggest_choice
+from stsenet.interfaces.transform import BIPOLAR_CHANNELS
 
 MAX_LISTED_RECORDINGS = 5
 MIN_MONTAGE_SHARE = 2 / 3
-_CHAINS = ("FP1 F7 T7 P7 O1", "FP1 F3 C3 P3 O1", "FP2 F4 C4 P4 O2", "FP2 F8 T8 P8 O2", "FZ CZ PZ")
-BIPOLAR_CHANNELS = tuple("-".join(pair) for chain in _CHAINS for pair in pairwise(chain.split()))
-"""The 18 derivations of the longitudinal bipolar montage, or "double banana"."""
 MIN_BIPOLAR_CHANNELS = 4
 
 
@@ -70,9 +67,7 @@ def list_bipolar_channels(recording: Recording) -> list[str]:
 
 def create_montage_matrix(labels: Sequence[str], channels: Sequence[str]) -> np.ndarray:
     """Return the (channels, labels) matrix that selects or derives `channels` from rows named `labels`."""
-    rows = [
-        Channel(row, label, "uV", 1.0, reference=parse_reference(label)) for row, label in enumerate(labels)
-    ]
+    rows = [Channel(row, label, "uV", 1.0, (), parse_reference(label)) for row, label in enumerate(labels)]
     matrix = np.zeros((len(channels), len(labels)))
     for weights, name in zip(matrix, channels, strict=True):
         index = find_channel_index(labels, name)

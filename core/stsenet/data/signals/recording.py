@@ -74,14 +74,14 @@ class Recording:
     path: Path | None
     contents: Contents = field(repr=False)
     sfreq: float
-    duration: float
-    segments: tuple[Segment, ...] = field(repr=False)
     kept: Mapping[str, Channel] = field(repr=False)
     readable: Mapping[int, Channel] = field(repr=False)
     dropped: Mapping[str, str] = field(repr=False)
+    duration: float
+    segments: tuple[Segment, ...] = field(repr=False)
     annotations: tuple[Annotation, ...] = field(repr=False)
-    bad_spans: tuple[Annotation, ...] = field(repr=False)
-    event_columns: Mapping[str, Sequence[Annotation]] = field(default_factory=dict, repr=False)
+    event_columns: Mapping[str, Sequence[Annotation]] = field(repr=False)
+    bad_spans: tuple[Annotation, ...] = field(default=(), repr=False)
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -108,6 +108,11 @@ class Recording:
         """Return the seconds from the recording's start to the end of `segment`."""
         return segment.onset + (segment.stop - segment.start) / self.sfreq
 
+    def find_segment(self, time_s: float) -> Segment:
+        """Return the last segment that starts at or before `time_s`, or else the first."""
+        index = bisect_right(self.segments, time_s, key=lambda segment: segment.onset)
+        return self.segments[max(index - 1, 0)]
+
     def get_channel(self, name: str) -> Channel | None:
         """Return the channel that a model or a study calls `name`, or None if it is absent or unusable.
 
@@ -130,12 +135,11 @@ class Recording:
         """Return the channels with these names. Raise if one is missing."""
         found = {name: channel for name in channels if (channel := self.get_channel(name))}
         # T3 stands in for T7 on the scalp. Where both are requested, they are two contacts.
-        missing = [
-            name
-            for name in channels
-            if name not in found or (_is_substitute(name, found[name], found) and name not in self.kept)
-        ]
-        if missing:
+        for name, channel in list(found.items()):
+            stored_name = strip_channel_label(channel.label)
+            if name not in self.kept and stored_name != name and stored_name in channels:
+                del found[name]
+        if missing := [name for name in channels if name not in found]:
             reasons = {normalize_channel_name(label): reason for label, reason in self.dropped.items()}
             reason = reasons.get(normalize_channel_name(missing[0]))
             choices = [*self.kept, *(item.label for item in self.readable.values() if item.auxiliary)]
@@ -204,9 +208,3 @@ class Recording:
                         f"{duplicate.label!r}). Rename one, or list the channels to use without {name}."
                     )
         return samples
-
-
-def _is_substitute(name: str, channel: Channel, requested: Mapping[str, Channel]) -> bool:
-    """Return whether `channel` matches `name` only by a scalp alias, and is also requested as itself."""
-    stored_name = strip_channel_label(channel.label)
-    return stored_name != name and stored_name in requested

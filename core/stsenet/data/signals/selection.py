@@ -71,10 +71,10 @@ class SignalSelection(NamedTuple):
         The EEG's rate, in Hz.
     """
 
+    sfreq: float
     kept: dict[str, Channel]
     readable: dict[int, Channel]
     dropped: dict[str, str]
-    sfreq: float
 
 
 def select_signals(source_name: str, signals: Sequence[Signal]) -> SignalSelection:
@@ -82,10 +82,7 @@ def select_signals(source_name: str, signals: Sequence[Signal]) -> SignalSelecti
     labels = _restore_repeated_labels([signal.label for signal in signals])
     types = list(map(get_channel_type, signals))
     intracranial = _find_contacts(labels, types)
-    exclusions = [
-        _explain_exclusion(signal, label, is_contact)
-        for signal, label, is_contact in zip(signals, labels, intracranial, strict=True)
-    ]
+    exclusions = list(map(_explain_exclusion, signals, labels, intracranial))
     usable = [signal for signal, reason in zip(signals, exclusions, strict=True) if not reason]
     has_units = any(signal.unit for signal in usable)
     reasons = [
@@ -98,7 +95,7 @@ def select_signals(source_name: str, signals: Sequence[Signal]) -> SignalSelecti
         raise ValueError(f"{source_name} holds no EEG. Its signals are: {found or 'none'}.{remedy}")
     sfreq = _choose_rate([signal for signal, reason in zip(signals, reasons, strict=True) if not reason])
 
-    selection = SignalSelection({}, {}, {}, sfreq)
+    selection = SignalSelection(sfreq, {}, {}, {})
     names = _name_channels(labels, types, intracranial)
     for row, (signal, name) in enumerate(zip(signals, names, strict=True)):
         label, reference = labels[row], parse_reference(labels[row]) or signal.reference
@@ -131,11 +128,9 @@ def get_channel_type(signal: Signal) -> str:
 def is_trigger_signal(signal: Signal) -> bool:
     """Return whether the signal's values are event codes."""
     channel_type = get_channel_type(signal)
-    if channel_type in ("stim", "event"):
-        return True
-    return channel_type in ("", "eeg", "misc", UNKNOWN_TYPE) and bool(
-        re.search(_TRIGGER_NAME, fold_label(signal.label))
-    )
+    is_untyped = channel_type in ("", "eeg", "misc", UNKNOWN_TYPE)
+    has_trigger_name = bool(re.search(_TRIGGER_NAME, fold_label(signal.label)))
+    return channel_type in ("stim", "event") or (is_untyped and has_trigger_name)
 
 
 def _restore_repeated_labels(labels: Sequence[str]) -> list[str]:

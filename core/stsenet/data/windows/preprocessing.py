@@ -63,13 +63,12 @@ class Pipeline:
         numpy.ndarray of shape (output channels, time)
             Without the first `past_samples` unless `at_start`, and the last `future_samples` unless `at_end`.
         """
+        window_samples = self._window_samples
         # Such a segment is always one block, and a stream returns none of its windows before it has ended.
-        is_short = at_start and at_end and samples.shape[1] <= self._window_samples + self.future_samples
+        is_short = at_start and at_end and samples.shape[1] <= window_samples + self.future_samples
         steps = self._adapt_steps(samples.shape[1]) if is_short and self._is_adaptive else self._steps
         for name, step in steps:
-            samples = pad_edges(
-                step, samples, at_start=at_start, at_end=at_end, causal_count=self._window_samples
-            )
+            samples = pad_edges(step, samples, at_start=at_start, at_end=at_end, causal_count=window_samples)
             expected = (len(step.channels), samples.shape[1] - step.past_samples - step.future_samples)
             samples = step.apply(samples)
             if samples.shape != expected:

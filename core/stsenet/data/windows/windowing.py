@@ -133,9 +133,8 @@ class Windowing:
             return self
         windowing, parts = replace(self, causal=causal), (*resolve_steps(self.preprocess), *parts)
         channels = windowing.create_pipeline(self.sfreq, parts).channels
-        return replace(
-            windowing, preprocess=tuple(part.to_dict() for part in parts), output_channels=channels
-        )
+        steps = tuple(part.to_dict() for part in parts)
+        return replace(windowing, preprocess=steps, output_channels=channels)
 
     def create_grid(self, input_sfreq: float) -> WindowGrid:
         """Return the window positions for a signal at `input_sfreq` Hz."""
@@ -143,14 +142,8 @@ class Windowing:
 
     def create_pipeline(self, input_sfreq: float, parts: Sequence[Part] | None = None) -> Pipeline:
         """Construct `parts`, by default this windowing's steps, for a signal at `input_sfreq` Hz."""
-        spec = SignalSpec(
-            self.channels,
-            input_sfreq,
-            self.causal,
-            normalize_channel_name,
-            self.revision,
-            self.auxiliary_channels,
-        )
+        spec = SignalSpec(self.channels, input_sfreq, self.causal, normalize_channel_name, self.revision)
+        spec = replace(spec, auxiliary_channels=self.auxiliary_channels)
         parts = resolve_steps(self.preprocess) if parts is None else parts
         return Pipeline(parts, spec, self.create_grid(input_sfreq).window_input_count)
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -92,19 +93,15 @@ def _list_unused_events(directory: Path, recordings: Iterable[Recording]) -> Ite
     """Yield each EEG or iEEG events file that applies to no recording, with its texts."""
     used = {path for item in recordings if item.path for path in find_sidecars(item.path, "events.tsv")}
     for path in sorted(directory.glob("**/sub-*_events.tsv")):
-        is_other_modality = not (
-            path.parent.name in DATATYPES or path.parent.name.startswith(("sub-", "ses-"))
-        )
-        if not is_other_modality and path.absolute() not in used:
+        is_eeg = path.parent.name in DATATYPES or path.parent.name.startswith(("sub-", "ses-"))
+        if is_eeg and path.absolute() not in used:
             yield path, [event.text for event in _list_event_texts(read_event_columns(path))]
 
 
 def _parse_time(text: str, location: str) -> datetime | None:
     if is_missing(text):
         return None
-    try:
+    with suppress(ValueError):
         if len(text) > len("2001-12-25"):  # a date alone would be taken for midnight
             return datetime.fromisoformat(text)
-    except ValueError:
-        pass
     raise ValueError(f"{location}: write {text!r} as a time like 2001-12-25T16:55:08.")

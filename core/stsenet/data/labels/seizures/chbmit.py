@@ -5,8 +5,13 @@ from collections import Counter
 from pathlib import Path
 
 from stsenet.data.io.readers import open_recording
-from stsenet.data.labels.seizures.edf import list_edf_files
-from stsenet.data.labels.seizures.patient_files import PatientFiles, exclude_file, find_summaries
+from stsenet.data.labels.seizures.patient_files import (
+    PatientFiles,
+    exclude_file,
+    find_summaries,
+    list_edf_files,
+    split_summary,
+)
 from stsenet.data.labels.seizures.timeline import Scan, Seizure
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
 
@@ -29,10 +34,8 @@ def read_patient(summary: Path, vocabulary: Vocabulary, unit: str | None) -> Pat
         f"{summary} lists seizures in {', '.join(missing)}, which {directory} lacks. Without them, time "
         "near a seizure would pass for interictal: download them."
     )
-    recordings = {name: open_recording(path, unit=unit) for name, path in paths.items()}
-    scans = [
-        Scan(recording, recording.start, seizures.get(name, [])) for name, recording in recordings.items()
-    ]
+    recordings = [open_recording(path, unit=unit) for path in paths.values()]
+    scans = [Scan(item, item.start, seizures.get(Path(item.name).name, [])) for item in recordings]
     absent = [
         exclude_file(name, "is in the summary, but not in the directory", len(seizures[name]))
         for name in seizures
@@ -44,17 +47,10 @@ def read_patient(summary: Path, vocabulary: Vocabulary, unit: str | None) -> Pat
 def read_summary(path: Path) -> dict[str, list[Seizure]]:
     """Return the seizures of each file in a summary. Their numbers are unreliable, so order pairs them."""
     seizures: dict[str, list[Seizure]] = {}
-    preamble, *entries = re.split(r"(?i)File\s+Name\s*:", path.read_text(encoding="latin-1"))
-    for entry in entries:
-        name = entry.partition("\n")[0].strip()
-        onsets, ends = (
-            list(
-                map(
-                    float, re.findall(rf"(?im)Seizure[\s\d]*{edge}\s+Time\s*:\s*(\d+\.?\d*)\s*(?:s|$)", entry)
-                )
-            )
-            for edge in ("Start", "End")
-        )
+    for name, entry in split_summary(path, r"(?i)Seizure[\s\d]*Start"):
+        times = re.findall(r"(?im)Seizure[\s\d]*(Start|End)\s+Time\s*:\s*(\d+\.?\d*)\s*(?=s|$)", entry)
+        onsets = [float(time) for edge, time in times if edge.lower() == "start"]
+        ends = [float(time) for edge, time in times if edge.lower() == "end"]
         counts = re.findall(r"(?i)Number\s+of\s+Seizures\s+in\s+File\s*:\s*(\d+)", entry)
         if len(counts) != 1 or not int(counts[0]) == len(onsets) == len(ends):
             raise ValueError(
@@ -63,10 +59,6 @@ def read_summary(path: Path) -> dict[str, list[Seizure]]:
             )
         if seizures.setdefault(name, list(map(Seizure, onsets, ends))) != list(map(Seizure, onsets, ends)):
             raise ValueError(f"{path} lists {name} twice, with different seizures. Keep one entry.")
-    if not seizures or re.search(r"(?i)Seizure[\s\d]*Start", preamble):
-        raise ValueError(
-            f"{path} has no 'File Name:' entry before its seizures, or none at all. Download it again."
-        )
     return seizures
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from stsenet.data.io.readers import open_recording
-from stsenet.data.labels.seizures.patient_files import PatientFiles, describe_anonymous_dates
+from stsenet.data.labels.seizures.patient_files import PatientFiles, describe_anonymous_dates, list_edf_files
 from stsenet.data.labels.seizures.timeline import Scan
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
 
@@ -25,12 +25,3 @@ def read_patient(directory: Path, vocabulary: Vocabulary, unit: str | None) -> P
         text_counts.update(annotation.text for annotation in annotations)
         scans.append(Scan(recording, recording.start, vocabulary.find_seizures(annotations, recording.name)))
     return PatientFiles(scans, text_counts, clock_error=describe_anonymous_dates(scans))
-
-
-def list_edf_files(directory: Path, pattern: str = "**/*") -> list[Path]:
-    """Return the EDF and BDF files that match `pattern`, without hidden ones."""
-    return sorted(
-        path
-        for path in directory.glob(pattern)
-        if path.suffix.lower() in (".edf", ".bdf") and not path.name.startswith(".")
-    )

@@ -30,6 +30,12 @@ class PatientFiles(NamedTuple):
     missing_error: str = ""
 
 
+def list_edf_files(directory: Path, pattern: str = "**/*") -> list[Path]:
+    """Return the EDF and BDF files that match `pattern`, without hidden ones."""
+    paths = (path for path in directory.glob(pattern) if path.suffix.lower() in (".edf", ".bdf"))
+    return sorted(path for path in paths if not path.name.startswith("."))
+
+
 def find_summaries(directory: Path, pattern: str) -> dict[str, Path]:
     """Return the files in `directory` or its subdirectories that match `pattern`, by the name at its "*"."""
     prefix, suffix = pattern.split("*")
@@ -45,6 +51,14 @@ def find_summaries(directory: Path, pattern: str) -> dict[str, Path]:
         if found:
             break
     return found
+
+
+def split_summary(path: Path, seizure_pattern: str) -> list[tuple[str, str]]:
+    """Return the name and the text under each "File Name:". No `seizure_pattern` may precede the first."""
+    preamble, *entries = re.split(r"(?i)File\s+Name\s*:", path.read_text(encoding="latin-1"))
+    if not entries or re.search(seizure_pattern, preamble):
+        raise ValueError(f"{path} has no 'File Name:' entry before its first time. Download it again.")
+    return [(entry.partition("\n")[0].strip(), entry) for entry in entries]
 
 
 def exclude_file(name: str, reason: str, seizure_count: int) -> Exclusion:
@@ -71,17 +85,13 @@ def describe_anonymous_dates(scans: Sequence[Scan]) -> str:
     That is the case if it is `ANONYMOUS_DATE`, if the files' numbering contradicts their times of day, or if
     they are named as in the Siena database.
     """
-    dates = {scan.start and scan.start.date() for scan in scans}
-    if len(scans) < 2 or len(dates) > 1 or None in dates:
+    starts = [(Path(scan.recording.name).stem, scan.start) for scan in scans if scan.start]
+    dates = {start.date() for _, start in starts}
+    if len(scans) < 2 or len(starts) < len(scans) or len(dates) > 1:
         return ""
-    named = natsorted(
-        ((Path(scan.recording.name).stem, scan.start) for scan in scans), key=lambda pair: pair[0]
-    )
+    named = natsorted(starts, key=lambda pair: pair[0])
     is_reordered = any(
-        re.sub(r"\d+", "", first) == re.sub(r"\d+", "", second)
-        and first_start
-        and second_start
-        and second_start < first_start
+        re.sub(r"\d+", "", first) == re.sub(r"\d+", "", second) and second_start < first_start
         for (first, first_start), (second, second_start) in pairwise(named)
     )
     is_siena = all(re.fullmatch(r"PN[\dO]\d-[\d.]+", name) for name, _ in named)

@@ -56,11 +56,9 @@ def find_patients(
         files = patients[name]
         if error := files.missing_error or files.clock_error:
             raise ValueError(error)
-        timeline, readings = (
-            build_timeline(name, files.scans, channels),
-            vocabulary.list_readings(files.text_counts),
-        )
-        return replace(timeline, left_out=(*files.left_out, *timeline.left_out), annotations=tuple(readings))
+        timeline = build_timeline(name, files.scans, channels)
+        readings = tuple(vocabulary.list_readings(files.text_counts))
+        return replace(timeline, left_out=(*files.left_out, *timeline.left_out), annotations=readings)
 
     return list(log.collect(patients, order_files).values())
 
@@ -102,9 +100,7 @@ def create_cohort(patient: Timeline, **window_settings: Any) -> Cohort:
     """Return a patient's recordings with their clock. `window_settings` are those of `choose_windowing`."""
     check_copies(patient)
     windowing = choose_windowing(patient.recordings, channels=patient.channels, **window_settings)
-    entries = [
-        Entry(Listing(recording.name, recording, patient.name, "")) for recording in patient.recordings
-    ]
+    entries = [Entry(Listing(item.name, item, patient.name, "")) for item in patient.recordings]
     log = ExclusionLog()
     for exclusion in patient.left_out:
         log.add(*exclusion)

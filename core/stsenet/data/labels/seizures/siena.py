@@ -5,12 +5,13 @@ from collections import Counter
 from pathlib import Path
 
 from stsenet.data.io.readers import open_recording
-from stsenet.data.labels.seizures.edf import list_edf_files
 from stsenet.data.labels.seizures.patient_files import (
     PatientFiles,
     describe_anonymous_dates,
     exclude_file,
     find_summaries,
+    list_edf_files,
+    split_summary,
 )
 from stsenet.data.labels.seizures.timeline import Scan, Seizure
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
@@ -18,7 +19,7 @@ from stsenet.data.signals.recording import Recording
 
 DAY_S = 86_400
 CLOCK_TOLERANCE_S = 60  # the listed starts and ends of recordings are up to 20 s from their headers'
-_FIELD = re.compile(r"(?:(registration)\s+)?(start|end)\s+time\s*:(.*)", re.IGNORECASE)
+_FIELD = r"(?i)(?:(registration)\s+)?(start|end)\s+time\s*:(.*)"
 _CLOCK_TIME = r"(?<![\d.:])([01]?\d|2[0-3])[.:]([0-5]\d)[.:]([0-5]\d)"
 
 Fields = dict[str, list[str]]
@@ -47,12 +48,9 @@ def read_patient(path: Path, vocabulary: Vocabulary, unit: str | None) -> Patien
 
 def _read_list(path: Path) -> dict[str, Fields]:
     listed: dict[str, Fields] = {}
-    preamble, *entries = re.split(r"(?i)File\s+name\s*:", path.read_text(encoding="latin-1"))
-    if not entries or _FIELD.search(preamble):
-        raise ValueError(f"{path} has no 'File name:' before its first time. Download it again.")
-    for entry in entries:
-        fields = listed.setdefault(_normalize_name(entry.partition("\n")[0]), {})
-        for prefix, edge, value in _FIELD.findall(entry):
+    for name, entry in split_summary(path, _FIELD):
+        fields = listed.setdefault(_normalize_name(name), {})
+        for prefix, edge, value in re.findall(_FIELD, entry):
             fields.setdefault(f"{prefix} {edge}".strip().lower(), []).append(value.strip())
     return listed
 
@@ -88,8 +86,7 @@ def _locate_seizures(fields: Fields, recording: Recording) -> list[Seizure]:
 def _parse_clock_time(text: str) -> int:
     """Return seconds after midnight. Of a clinical and an electric onset, the electric one counts."""
     compact = "".join(text.split()).upper()
-    if match := re.search(_CLOCK_TIME + r"\(ELECTRIC", compact) or re.fullmatch(
-        _CLOCK_TIME + r"(\(\D*\))?", compact
-    ):
+    electric = re.search(_CLOCK_TIME + r"\(ELECTRIC", compact)
+    if match := electric or re.fullmatch(_CLOCK_TIME + r"(\(\D*\))?", compact):
         return 3600 * int(match[1]) + 60 * int(match[2]) + int(match[3])
     raise ValueError(f"{text!r} is not one time. Write it as hh.mm.ss.")

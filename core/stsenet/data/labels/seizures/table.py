@@ -49,9 +49,8 @@ def read_patient(rows: Rows, vocabulary: Vocabulary, unit: str | None) -> Patien
             vocabulary.check_names(f"The table's entry for {recording.name}", annotations, "label")
         stored = recording.annotations if annotations else list_annotations(recording, vocabulary)
         text_counts.update(annotation.text for annotation in annotations or stored)
-        seizures, replaced = (
-            vocabulary.find_seizures(items, recording.name) for items in (annotations or stored, stored)
-        )
+        replaced = vocabulary.find_seizures(stored, recording.name)
+        seizures = vocabulary.find_seizures(annotations, recording.name) if annotations else replaced
         left_out += exclude_replaced_seizures(recording.name, replaced, seizures, "the table")
         fields = {name: getattr(listings[0], name) for name in (*GROUP_COLUMNS, "location", "columns")}
         scans.append(Scan(recording, recording.start, seizures, fields))

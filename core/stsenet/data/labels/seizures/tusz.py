@@ -5,8 +5,11 @@ from pathlib import Path
 
 from stsenet.data.io.readers import open_recording
 from stsenet.data.io.tabular import parse_number, read_rows
-from stsenet.data.labels.seizures.edf import list_edf_files
-from stsenet.data.labels.seizures.patient_files import PatientFiles, exclude_file
+from stsenet.data.labels.seizures.patient_files import (
+    PatientFiles,
+    exclude_file,
+    list_edf_files,
+)
 from stsenet.data.labels.seizures.timeline import Scan
 from stsenet.data.labels.seizures.vocabulary import Vocabulary
 from stsenet.data.signals.recording import Annotation
@@ -18,9 +21,8 @@ def list_patients(directory: Path) -> dict[str, list[Path]]:
     """Return each patient's files without their suffixes, by name."""
     patients: dict[str, list[Path]] = {}
     if paths := list(directory.glob("**/[!.]*_s*_t*.csv_bi")):
-        for stem in sorted(
-            {path.with_suffix("") for path in paths + list_edf_files(directory, "**/*_s*_t*")}
-        ):
+        paths += list_edf_files(directory, "**/*_s*_t*")
+        for stem in sorted({path.with_suffix("") for path in paths}):
             patients.setdefault(stem.name.split("_")[0], []).append(stem)
     return patients
 

@@ -34,16 +34,8 @@ _SUSPICIOUS_TEXT = re.compile(
     r"|absences?|a?tonic|automatisms?|attacks?|episodes?|spells?|cris[ie]s?|napad\w*|záchvat\w*|kohtaus"
     r"|(grand|petit) mal)\b"
 )
-_VAGUE_WORDS = {
-    "event",
-    "onset",
-    "clinical",
-    "subclinical",
-    "electrographic",
-    "focal",
-    "generalized",
-    "generalised",
-}
+_VAGUE_TEXT = "event onset clinical subclinical electrographic focal generalized generalised"
+_VAGUE_WORDS = set(_VAGUE_TEXT.split())
 _VAGUE_QUALIFIERS = {"patient", "typical", "habitual", *_VAGUE_WORDS, *_QUALIFIERS, *_END_WORDS}
 _NON_LATIN_LETTER = re.compile(r"[^\W\d_a-zµ-ɏ]|\ufffd")
 
@@ -88,13 +80,10 @@ class Vocabulary:
         if folded in self._ignored_labels:
             return Reading.OTHER
         stem, _, last_word = re.sub(r"[ _-](?=[a-z]+$)", " ", folded).rpartition(" ")
-        if last_word in _END_WORDS and (
-            stem in self._seizure_labels or f"{stem} start" in self._seizure_labels
-        ):
+        labels = self._seizure_labels
+        if last_word in _END_WORDS and (stem in labels or f"{stem} start" in labels):
             return Reading.END
-        if folded in self._seizure_labels or (
-            last_word in ("start", "onset") and stem in self._seizure_labels
-        ):
+        if folded in labels or (last_word in ("start", "onset") and stem in labels):
             return Reading.END if built_in is Reading.END else Reading.SEIZURE
         return built_in
 
@@ -113,9 +102,8 @@ class Vocabulary:
                 "List each under `data.seizure_labels` or `data.ignored_labels`. Its texts, counts and "
                 f"readings are:{listing}"
             )
-        others = {
-            _fold_text(text) for text in counts if readings[text] is Reading.OTHER
-        } - self._ignored_labels
+        others = {_fold_text(text) for text in counts if readings[text] is Reading.OTHER}
+        others -= self._ignored_labels
         for label in self._seizure_labels - set(map(_fold_text, counts)):
             if similar := difflib.get_close_matches(label, others, n=1, cutoff=0.8):
                 raise ValueError(
