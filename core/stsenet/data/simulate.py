@@ -54,31 +54,11 @@ def simulate_recordings(
     rhythm_channels: Sequence[str] | None = None,
     seed: int = 0,
 ) -> Path:
-    """Write two EDF files for each subject, and their table.
+    """Write two EDF files of `seconds` at `sfreq` Hz for each subject, and return the path of their table.
 
-    The class ``task`` has a rhythm, and ``rest`` has none. Subjects differ in gain, and in how their
-    background mixes across channels.
-
-    Parameters
-    ----------
-    output_directory : path-like
-    n_subjects, n_chans : int
-    sfreq : float
-        In Hz.
-    seconds : float
-        The duration of a recording.
-    band : (float, float)
-        The rhythm's lowest and highest frequency, in Hz.
-    strength : float
-        The rhythm's amplitude, relative to the background's.
-    rhythm_channels : sequence of str, optional
-        The channels that have the rhythm. By default, all.
-    seed : int
-
-    Returns
-    -------
-    pathlib.Path
-        The recordings table.
+    The class ``task`` has a rhythm in `band` (Hz) on `rhythm_channels` (by default, all), with `strength`
+    times the background's amplitude. ``rest`` has none. Subjects differ in gain, and in how their background
+    mixes across channels.
     """
     rng = np.random.default_rng(seed)
     n_times = round(seconds * sfreq)

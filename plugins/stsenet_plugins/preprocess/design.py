@@ -58,19 +58,9 @@ def create_upper_edge(high_hz: float, transition_hz: float, spec: SignalSpec) ->
 def design_filter(stopbands: tuple[Stopband, ...], sfreq: float, causal: bool) -> np.ndarray:
     """Design a filter by the window method, with a Kaiser window of its own length for each edge.
 
-    Parameters
-    ----------
-    stopbands : tuple of (Edge, Edge)
-        Their cut-off intervals are disjoint. Any part above the Nyquist frequency has no effect.
-    sfreq : float
-        In Hz.
-    causal : bool
-        Whether to return the minimum-phase filter of the same gain, and not the linear-phase one.
-
-    Returns
-    -------
-    numpy.ndarray of shape (taps,)
-        Its length is odd, and its duration is inversely proportional to the narrowest transition.
+    The cut-off intervals of `stopbands` are disjoint, and any part above the Nyquist frequency has no effect.
+    The filter has linear phase or, if `causal`, minimum phase and the same gain. Its number of taps is odd,
+    and inversely proportional to the narrowest transition.
     """
     narrowest_hz = min(edge.transition_hz for stopband in stopbands for edge in stopband)
     if narrowest_hz < MIN_RELATIVE_TRANSITION * sfreq:

@@ -23,21 +23,8 @@ def choose_windowing(
 ) -> Windowing:
     """Fill in the defaults, and refuse recordings that disagree.
 
-    Parameters
-    ----------
-    recordings : sequence of Recording
-    window_s : float
-        The length of a window, in seconds.
-    step_s : float, optional
-        Seconds from one window to the next. By default, `window_s`.
-    sfreq : float, optional
-        The model's rate, in Hz. By default the lowest rate, unless only a few recordings have it.
-    channels : sequence of str, optional
-        By default those that all recordings share, unless a few recordings lack one that most have.
-
-    Returns
-    -------
-    Windowing
+    By default `step_s` is `window_s`, `sfreq` follows from the lowest rate unless only a few recordings have
+    it, and `channels` are those that all share, unless a few recordings lack one that most have.
     """
     if not recordings:
         raise ValueError("There are no recordings to cut into windows.")

@@ -23,10 +23,7 @@ PERMUTATION_COUNT, MAX_P_VALUE = 999, 0.01  # for combined properties, whose man
 def record_setup(recordings: Sequence[Recording], windowing: Windowing) -> Windowing:
     """Return `windowing` with the references and the epoching of its training recordings.
 
-    Raises
-    ------
-    ValueError
-        If they state two references for a channel, and the steps do not cancel the reference.
+    Raise if they state two references for a channel, and the steps do not cancel the reference.
     """
     references = list(windowing.references or [""] * len(windowing.channels))
     first_seen = {(row, text[0] == "-"): (text, "the model") for row, text in enumerate(references) if text}
@@ -81,7 +78,7 @@ def check_epoching(name: str, is_epoched: bool, windowing: Windowing) -> None:
 def cancels_reference(windowing: Windowing) -> bool:
     """Return whether the steps remove a signal that is common to all EEG channels."""
     pipeline = windowing.create_pipeline(windowing.sfreq)
-    sample_count = windowing.n_times + pipeline.past_samples + pipeline.future_samples
+    sample_count = windowing.n_times + sum(pipeline.context)
     is_eeg = windowing.find_checked_rows(windowing.channels)
     common = np.outer(is_eeg, np.random.default_rng(0).normal(size=sample_count))
     return bool(np.abs(pipeline.apply(common, at_start=False, at_end=False)).max() < 1e-9)
@@ -123,7 +120,7 @@ def _check_property(
         sides = ((rows[is_member[rows]], rows[(is_labelled & ~is_member)[rows]]) for rows in training_sets)
         totals = [np.bincount(groups[side], minlength=len(keys)) for pair in sides for side in pair]
         counts = np.reshape(totals, (-1, 2, len(keys)))
-        counts = counts[counts.any(axis=2).all(axis=1)]  # the sets that have both sides
+        counts = counts[counts.sum(axis=2).min(axis=1) > 0]  # the sets that have both sides
         shares = counts / counts.sum(axis=2, keepdims=True)
         differences = shares[:, 0] - shares[:, 1]
         distances = _measure_distances(differences, indicators)
@@ -173,7 +170,7 @@ def _describe_setup(recording: Recording, windowing: Windowing) -> dict[str, str
 def _describe_edges(recording: Recording, onsets: np.ndarray, windowing: Windowing) -> np.ndarray:
     """Return how many edges of its segment each window's filters reach, within one window's length."""
     pipeline, tolerance_s = windowing.create_pipeline(windowing.sfreq), 0.5 / recording.sfreq
-    reach_s = np.array([pipeline.past_samples, pipeline.future_samples]) / windowing.sfreq
+    reach_s = np.array(pipeline.context) / windowing.sfreq
     bounds = np.array([(segment.onset, recording.get_end_time(segment)) for segment in recording.segments])
     starts, ends = bounds[np.searchsorted(bounds[:, 0], onsets + tolerance_s) - 1].T
     distances_s = np.column_stack([onsets - starts, ends - onsets - windowing.window_s])

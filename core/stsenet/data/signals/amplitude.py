@@ -7,18 +7,10 @@ FLAT_RATIO = 1e-10  # below this fraction of the expected amplitude, a channel h
 
 
 def measure_window_amplitudes(windows: np.ndarray, expected: float) -> np.ndarray:
-    """Return each window's median standard deviation, over its channels that are not flat.
+    """Return the median standard deviation of each of (n, channels, time) `windows`, in their unit.
 
-    Parameters
-    ----------
-    windows : numpy.ndarray of shape (n, channels, time)
-    expected : float
-        The order of magnitude of a signal, which tells flat channels from small ones.
-
-    Returns
-    -------
-    numpy.ndarray of shape (n,)
-        In the unit of `windows`. It is NaN for a window that is flat or NaN in all channels.
+    Flat and NaN channels do not count, and a window without others gives NaN. `expected` is the order of
+    magnitude of a signal, which tells flat channels from small ones.
     """
     deviations = windows.std(axis=2, dtype=np.float64)
     is_live = deviations > FLAT_RATIO * expected

@@ -19,37 +19,17 @@ _CHANNEL_LABEL = re.compile(r"(S?EEG|ECOG|DBS) .+|EEG|(EEG|CH|CHAN|(EXG )?CHANNE
 
 
 class Channel(NamedTuple):
-    """A signal that can be read as EEG.
+    """A signal that can be read, with its label and unit as the source states them."""
 
-    Attributes
-    ----------
-    row : int
-        Its index among the source's signals.
-    label, unit : str
-        As the source states them.
-    to_uv : float
-        µV per stored value.
-    duplicates : tuple of Channel
-        Later signals of the same name, which must hold the same samples.
-    reference : str
-        The label's suffix, such as ``"-LE"``, or else what a sidecar states. Empty if neither does.
-    intracranial : bool
-        Whether it is a depth or grid contact, whose name is no scalp position.
-    subtrahend : Channel or None
-        In a derived bipolar channel, the signal that is subtracted from this one.
-    auxiliary : bool
-        Whether it is EOG, EMG or ECG, which may have another rate than the EEG.
-    """
-
-    row: int
+    row: int  # among the source's signals
     label: str
     unit: str
-    to_uv: float
-    duplicates: tuple["Channel", ...] = ()
-    reference: str = ""
-    intracranial: bool = False
-    subtrahend: "Channel | None" = None
-    auxiliary: bool = False
+    to_uv: float  # µV per stored value
+    duplicates: tuple["Channel", ...] = ()  # later signals of the same name, which must hold the same samples
+    reference: str = ""  # the label's suffix, such as "-LE", or else what a sidecar states
+    intracranial: bool = False  # a depth or grid contact, whose name is no scalp position
+    subtrahend: "Channel | None" = None  # what a derived bipolar channel subtracts from this signal
+    auxiliary: bool = False  # EOG, EMG or ECG, which may have another rate than the EEG
 
 
 def fold_label(label: str) -> str:

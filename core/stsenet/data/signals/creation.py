@@ -35,18 +35,7 @@ def create_recording(
 ) -> Recording:
     """Select the EEG channels and the usable samples of a source.
 
-    Parameters
-    ----------
-    name : str
-        What messages call the source.
-    path : pathlib.Path or None
-        Its absolute path.
-    contents : Contents
-        What a reader reported.
-    unit : str, optional
-        The unit of the channels that state none.
-    event_columns : mapping, optional
-        As in `Recording`.
+    `unit` applies to the channels that state none. The other parameters are as in `Recording`.
     """
     selection = select_signals(name, contents.signals)
     sfreq = selection.sfreq

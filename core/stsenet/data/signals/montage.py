@@ -28,15 +28,10 @@ def choose_montage(
 ) -> list[str]:
     """Return the names of the channels that a user lists, or else of those that the recordings share.
 
-    Parameters
-    ----------
-    recordings : sequence of Recording
-    labels : sequence of str or None
-        As a user types them: "T3" is a contact if there is one, and else T7.
-    may_narrow : bool
-        What happens if a few recordings lack a channel that most have. By default they are refused. A
-        patient's files cannot be removed from the timeline, so they narrow the montage, down to
-        `MIN_MONTAGE_SHARE` of the usual one. The caller leaves out those that still lack a channel.
+    In `labels`, "T3" is a contact if there is one, and else T7. A few recordings that lack a channel that
+    most have are refused, unless `may_narrow` is set: a patient's files cannot be removed from the timeline,
+    so they narrow the montage, down to `MIN_MONTAGE_SHARE` of the usual one. The caller leaves out those that
+    still lack a channel.
     """
     if labels is not None:
         known = {name for recording in recordings for name in recording.kept}

@@ -21,25 +21,11 @@ def measure_deviations(
     context: tuple[int, int] = (0, 0),
     checked_rows: np.ndarray | slice = slice(None),
 ) -> np.ndarray:
-    """Return each channel's detrended standard deviation in each window, or 0 if it is flat or saturated.
+    """Return (windows, channels) detrended standard deviations, or 0 where flat or saturated.
 
-    Parameters
-    ----------
-    samples : numpy.ndarray of shape (channels, time)
-        Unfiltered.
-    sfreq : float
-    firsts : numpy.ndarray of int, shape (windows,)
-        The first sample of each window.
-    length : int
-        Samples in a window.
-    context : (int, int)
-        How many samples the filters read before and after a window. A run of equal samples counts there too.
-    checked_rows : index
-        The channels that make a window flat if all are constant at once.
-
-    Returns
-    -------
-    numpy.ndarray of shape (windows, channels)
+    The windows are `length` of the unfiltered (channels, time) `samples`, from each of `firsts`. A run of
+    equal samples also counts in `context`, the samples that the filters read before and after a window. A
+    window is flat if all `checked_rows` are constant at once.
     """
     windows = [samples[:, first : first + length] for first in firsts]
     ramp = np.arange(length) - (length - 1) / 2

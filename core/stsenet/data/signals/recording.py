@@ -44,42 +44,19 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """The usable EEG of one file or MNE object. It holds no open file between reads.
+    """The usable EEG of one file or MNE object. It holds no open file between reads."""
 
-    Attributes
-    ----------
-    name : str
-        The path as it was given, for messages.
-    path : pathlib.Path or None
-        The absolute path. None for an object in memory.
-    contents : Contents
-        What the source and its sidecar files state.
-    sfreq : float
-        The EEG's rate, in Hz.
-    duration : float
-        Seconds from the first sample to the end, with gaps and bad spans but without padding.
-    segments : tuple of Segment
-        The usable samples. No window or filter crosses from one segment to the next.
-    kept, readable, dropped : mapping
-        As in `SignalSelection`.
-    annotations : tuple of Annotation
-        Those that may be events or labels: not joins or bad spans.
-    bad_spans : tuple of Annotation
-        Those that exclude samples.
-    event_columns : mapping
-        For each column of a BIDS ``events.tsv``, its cells as annotations. An unknown onset is NaN.
-    """
-
-    name: str
-    path: Path | None
-    contents: Contents = field(repr=False)
-    sfreq: float
+    name: str  # the path as it was given, for messages
+    path: Path | None  # absolute, or None for an object in memory
+    contents: Contents = field(repr=False)  # what the source and its sidecar files state
+    sfreq: float  # this and the next three are as in SignalSelection
     kept: Mapping[str, Channel] = field(repr=False)
     readable: Mapping[int, Channel] = field(repr=False)
     dropped: Mapping[str, str] = field(repr=False)
-    duration: float
-    segments: tuple[Segment, ...] = field(repr=False)
-    annotations: tuple[Annotation, ...] = field(repr=False)
+    duration: float  # seconds from the first sample to the end, with gaps and bad spans but without padding
+    segments: tuple[Segment, ...] = field(repr=False)  # no window or filter crosses from one to the next
+    annotations: tuple[Annotation, ...] = field(repr=False)  # all but joins and bad spans
+    # The cells of each column of a BIDS events.tsv. An unknown onset is NaN.
     event_columns: Mapping[str, Sequence[Annotation]] = field(repr=False)
     bad_spans: tuple[Annotation, ...] = field(default=(), repr=False)
 
@@ -179,18 +156,7 @@ class Recording:
         return resampler.apply(self.contents.load([row], first, last), first, start, stop)
 
     def read(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
-        """Read stored samples `start` to `stop` of the named channels.
-
-        Returns
-        -------
-        numpy.ndarray of shape (channels, stop - start)
-            Float64, in µV.
-
-        Raises
-        ------
-        ValueError
-            If a sample is not finite, or two different signals have one of the names.
-        """
+        """As `load`, by name. Raise if a sample is not finite, or if two different signals share a name."""
         selected = self.require_channels(channels)
         samples = self.load(selected, start, stop)
         if not np.isfinite(samples).all():

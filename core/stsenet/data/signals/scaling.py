@@ -17,23 +17,11 @@ NOISE_UV = 1.0  # quantisation noise stays below this
 def fit_spatial(
     windows: np.ndarray, indices: Sequence[int] | np.ndarray, *, ica: bool, seed: int
 ) -> np.ndarray:
-    """Fit the matrix that a model multiplies each window by.
+    """Fit the float32 (components, channels) matrix that gives a window rows of about unit variance.
 
-    Parameters
-    ----------
-    windows : numpy.ndarray of shape (n, channels, time)
-        In µV. Only those at `indices` are read.
-    indices : sequence of int
-        The training windows.
-    ica : bool
-        Whether to unmix the channels with FastICA. Otherwise each channel is only scaled.
-    seed : int
-        Selects the windows and initialises FastICA.
-
-    Returns
-    -------
-    numpy.ndarray of shape (components, channels)
-        Float32. The rows of ``matrix @ window`` have about unit variance.
+    It reads only those of the (n, channels, time) `windows`, in µV, at the training `indices`. With `ica` it
+    unmixes the channels with FastICA, and otherwise only scales them. `seed` selects the windows and
+    initialises FastICA.
     """
     if not len(indices):
         raise ValueError("There are no training windows to fit the channels' scales on.")
@@ -41,10 +29,8 @@ def fit_spatial(
     selected = np.sort(rng.permutation(indices)[:MAX_WINDOWS])
     if ica:
         times = [rng.permutation(windows.shape[2])[: MAX_SAMPLES // len(selected)] for _ in selected]
-        samples = np.hstack(
-            [windows[i][:, t] for i, t in zip(selected, times, strict=True)], dtype=np.float64
-        )
-        return _fit_unmixing(samples, rng).astype(np.float32)
+        excerpts = [windows[i][:, t] for i, t in zip(selected, times, strict=True)]
+        return _fit_unmixing(np.hstack(excerpts, dtype=np.float64), rng).astype(np.float32)
     deviations = np.stack([windows[i].std(axis=1, dtype=np.float64) for i in selected], axis=1)
     return np.diag(1 / _compute_scales(deviations)).astype(np.float32)
 

@@ -57,24 +57,12 @@ _SENSOR_NAME = re.compile(  # of polysomnography; E1 and E2 against a mastoid ar
 
 
 class SignalSelection(NamedTuple):
-    """The outcome for each signal.
-
-    Attributes
-    ----------
-    kept : dict
-        The channels that are used by default, by name.
-    readable : dict
-        The channels that can be read, by row: the kept ones, and those that are dropped only by default.
-    dropped : dict
-        Why each signal is not used by default, by label.
-    sfreq : float
-        The EEG's rate, in Hz.
-    """
+    """The EEG's rate in Hz, and the outcome for each signal."""
 
     sfreq: float
-    kept: dict[str, Channel]
-    readable: dict[int, Channel]
-    dropped: dict[str, str]
+    kept: dict[str, Channel]  # those that are used by default, by name
+    readable: dict[int, Channel]  # those, and the ones that `data.channels` can list, by row
+    dropped: dict[str, str]  # why each signal is not used by default, by label
 
 
 def select_signals(source_name: str, signals: Sequence[Signal]) -> SignalSelection:

@@ -16,33 +16,15 @@ BLOCK_VALUES = 2_000_000
 
 @dataclass(frozen=True, eq=False)
 class WindowDataset:
-    """Windows of equal shape, with a row of metadata for each.
+    """Windows of equal shape, with a row of metadata for each."""
 
-    Attributes
-    ----------
-    source : pathlib.Path or numpy.ndarray
-        The windows, or the ``.npy`` file that holds them. With a file, the dataset pickles without samples.
-    metadata : pandas.DataFrame
-        The window table, as `Splitter.split` describes it.
-    sfreq : float
-        The sampling rate, in Hz.
-    objective : Objective
-        What the targets are.
-    windowing : Windowing or None
-        How the windows were cut and preprocessed. None for arrays that a caller supplied.
-    attributes : mapping
-        What the task knows of the dataset as a whole, as JSON data.
-    digest : str
-        A hash of the samples.
-    """
-
-    source: Path | np.ndarray
-    metadata: pd.DataFrame
+    source: Path | np.ndarray  # the windows or, so that it pickles without samples, their .npy file
+    metadata: pd.DataFrame  # the window table, as `Splitter.split` describes it
     sfreq: float
     objective: Objective
-    windowing: Windowing | None = None
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    digest: str = ""
+    windowing: Windowing | None = None  # None for arrays that a caller supplied
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # what the task knows of it, as JSON data
+    digest: str = ""  # a hash of the samples
 
     @property
     def windows(self) -> np.ndarray:

@@ -6,24 +6,14 @@ from stsenet.data.signals.resample import Resampler
 
 
 class WindowGrid:
-    """Window positions, as indices into the resampled signal. Index 0 coincides with input sample 0.
+    """Window positions, as indices into the resampled signal. Index 0 coincides with input sample 0."""
 
-    Parameters
-    ----------
-    input_sfreq, output_sfreq : float
-        The rates of the signal and of the windows, in Hz.
-    n_times : int
-        Samples in a window.
-    step_s : float
-        The time between onsets, in seconds.
-    """
-
-    def __init__(self, input_sfreq: float, output_sfreq: float, n_times: int, step_s: float) -> None:
+    def __init__(self, input_sfreq: float, output_sfreq: float, window_s: float, step_s: float) -> None:
         self.resampler = Resampler.from_rates(input_sfreq, output_sfreq)
         self.sfreq = input_sfreq * self.resampler.up / self.resampler.down  # exact, so onsets do not drift
         self.step = step_s * self.sfreq
-        self.n_times = n_times
-        self.window_input_count = max(1, (n_times - 1) * self.resampler.down // self.resampler.up)
+        self.window_s, self.n_times = window_s, round(window_s * output_sfreq)
+        self.window_input_count = max(1, (self.n_times - 1) * self.resampler.down // self.resampler.up)
 
     def compute_starts(self, first: int, stop: int) -> np.ndarray:
         """Return the starts of the windows numbered `first` to `stop`."""
@@ -44,10 +34,7 @@ class WindowGrid:
     def cut_windows(self, samples: np.ndarray, origin: int, starts: np.ndarray) -> np.ndarray:
         """Resample (channels, time) `samples`, which begin at input index `origin`, and cut the windows.
 
-        Returns
-        -------
-        numpy.ndarray of shape (len(starts), channels, n_times)
-            Float32, with each channel's mean subtracted in each window.
+        They are float32 (len(starts), channels, n_times), with each channel's mean subtracted in each.
         """
         signal = self.resampler.apply(samples, origin, int(starts[0]), int(starts[-1]) + self.n_times)
         windows = np.empty((len(starts), len(samples), self.n_times), np.float32)

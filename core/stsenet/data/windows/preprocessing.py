@@ -14,24 +14,11 @@ EPOCH_TOLERANCE = 1.05  # an epoch may exceed its window by the sample at tmax, 
 
 
 class Pipeline:
-    """Preprocessing steps, constructed for one signal.
+    """The steps `parts`, constructed in order for the signal `spec`.
 
-    Parameters
-    ----------
-    parts : sequence of Part
-        The steps, in order.
-    spec : SignalSpec
-        The input of the first step.
-    window_samples : int
-        The length of a window at ``spec.sfreq``. A causal pipeline extrapolates a segment's start from no
-        more samples than this, so that no window depends on a sample after its end.
-
-    Attributes
-    ----------
-    channels : tuple of str
-        The names of the output rows.
-    past_samples, future_samples : int
-        The context of an output sample, summed over the steps.
+    `channels` names the output rows, and `context` is the steps' total `past_samples` and `future_samples`.
+    `window_samples` is a window's length at ``spec.sfreq``. A causal pipeline extrapolates a segment's start
+    from no more samples than this, so that no window depends on a sample after its end.
     """
 
     def __init__(self, parts: Sequence[Part], spec: SignalSpec, window_samples: int) -> None:
@@ -46,22 +33,14 @@ class Pipeline:
         self.channels = spec.channels
         self.past_samples = sum(step.past_samples for _, step in self._steps)
         self.future_samples = sum(step.future_samples for _, step in self._steps)
+        self.context = self.past_samples, self.future_samples
         self._is_adaptive = self.future_samples and spec.revision > 1
 
     def apply(self, samples: np.ndarray, *, at_start: bool, at_end: bool) -> np.ndarray:
-        """Process a block of a segment.
+        """Process a block of a segment: float64 (channels, time) in µV.
 
-        Parameters
-        ----------
-        samples : numpy.ndarray of shape (input channels, time)
-            Float64, in µV.
-        at_start, at_end : bool
-            Whether that end of the block is an edge of the segment, beyond which each step extrapolates.
-
-        Returns
-        -------
-        numpy.ndarray of shape (output channels, time)
-            Without the first `past_samples` unless `at_start`, and the last `future_samples` unless `at_end`.
+        With `at_start` or `at_end`, that end of the block is an edge of the segment, beyond which each step
+        extrapolates. At any other end, the result lacks the `past_samples` or the `future_samples`.
         """
         window_samples = self._window_samples
         # Such a segment is always one block, and a stream returns none of its windows before it has ended.
@@ -86,14 +65,15 @@ class Pipeline:
         if sample_count not in self._epoch_steps:
             strict, steps = sample_count <= EPOCH_TOLERANCE * (self._window_samples + 2), []
             for name, step in self._steps:
-                with _prefix_errors(name):
+                with prefix_errors(name):
                     steps.append((name, step.adapt_to_epoch(sample_count, strict=strict)))
             self._epoch_steps[sample_count] = steps
         return self._epoch_steps[sample_count]
 
 
 @contextmanager
-def _prefix_errors(name: str) -> Iterator[None]:
+def prefix_errors(name: str) -> Iterator[None]:
+    """Put `name` before the message of any ``ValueError``."""
     try:
         yield
     except ValueError as error:
@@ -101,7 +81,7 @@ def _prefix_errors(name: str) -> Iterator[None]:
 
 
 def _create_step(name: str, part: Part, spec: SignalSpec) -> Transform:
-    with _prefix_errors(name):
+    with prefix_errors(name):
         step = part.factory(spec, **part.options)
     if spec.causal and step.future_samples:
         raise ValueError(

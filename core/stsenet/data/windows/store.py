@@ -23,16 +23,8 @@ def write_dataset(
 ) -> WindowDataset:
     """Read, preprocess and store the windows of a plan. The digest covers exactly the samples stored.
 
-    Parameters
-    ----------
-    plan : DatasetPlan
-        The recordings and spans to cut.
-    windowing : Windowing
-        That of the plan, with any preprocessing steps added.
-    cache_directory : pathlib.Path or None
-        Where the file goes. With None the samples are validated and hashed, and not kept.
-    report_windows : callable
-        Receives the number of windows in each block that has been read.
+    `windowing` is the plan's, with any preprocessing steps added. Without `cache_directory` the samples are
+    validated and hashed, and not kept. `report_windows` receives the number of windows in each block.
     """
     shape = (len(plan.metadata), len(windowing.output_channels), windowing.n_times)
     path = cache_directory.absolute() / f"{uuid.uuid4().hex}.npy" if cache_directory else Path(os.devnull)

@@ -13,12 +13,6 @@ class WindowStream:
     """Gives the windows of ``windowing.read(recording, mask_bad=True)``, whatever the chunk sizes.
 
     A NaN or infinite sample keeps its position in time, and each window that depends on it is all NaN.
-
-    Parameters
-    ----------
-    windowing : Windowing
-    input_sfreq : float
-        The rate of the samples, in Hz.
     """
 
     def __init__(self, windowing: Windowing, input_sfreq: float) -> None:
@@ -27,7 +21,6 @@ class WindowStream:
         self._windowing, self._input_sfreq = windowing, input_sfreq
         self._grid = windowing.create_grid(input_sfreq)
         self._pipeline = windowing.create_pipeline(input_sfreq)
-        self._checked_rows = windowing.find_checked_rows(windowing.channels)
         self._reset_buffer()
 
     def push(self, samples: np.ndarray) -> Block:
@@ -64,15 +57,9 @@ class WindowStream:
         firsts, stops = np.transpose([grid.get_input_range(start) for start in starts[:, None]])
         missing = origin + np.flatnonzero(~is_finite.all(axis=0))
         has_missing = contains_any(missing, firsts - pipeline.past_samples, stops + pipeline.future_samples)
-        context = pipeline.past_samples, pipeline.future_samples
-        deviations = measure_deviations(
-            samples,
-            self._input_sfreq,
-            grid.locate_inputs(starts) - origin,
-            grid.window_input_count,
-            context,
-            self._checked_rows,
-        )
+        inputs, length = grid.locate_inputs(starts) - origin, grid.window_input_count
+        rows = self._windowing.find_checked_rows(self._windowing.channels)
+        deviations = measure_deviations(samples, self._input_sfreq, inputs, length, pipeline.context, rows)
         windows[has_missing | self._windowing.find_bad_windows(deviations)] = np.nan
 
         self._window_count += len(starts)

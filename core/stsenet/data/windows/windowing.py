@@ -14,8 +14,8 @@ from stsenet.data.signals.quality import MAX_DEAD_UV, choose_min_deviation
 from stsenet.data.signals.recording import Recording, Span
 from stsenet.data.signals.selection import AUXILIARY_TYPES
 from stsenet.data.windows.grid import WindowGrid
-from stsenet.data.windows.preprocessing import Pipeline
-from stsenet.data.windows.span_reader import Block, Section, SpanReader, find_sections
+from stsenet.data.windows.preprocessing import Pipeline, prefix_errors
+from stsenet.data.windows.span_reader import Block, SpanReader, find_sections
 from stsenet.interfaces.transform import SignalSpec
 from stsenet.registry.parts import Part
 from stsenet.registry.variants import resolve_steps
@@ -27,61 +27,26 @@ UNIT_CHECK_FACTOR = 4  # min_deviation is under 1/14 of the median, and the unit
 class Windowing:
     """How a recording becomes a model's input. It is saved with the model.
 
-    The steps run at the recording's own rate, and their output is resampled and cut. They never change
-    which windows exist, their onsets or their rate.
-
-    Attributes
-    ----------
-    channels : tuple of str
-        The canonical names of the channels that are read.
-    sfreq : float
-        The rate of the windows, in Hz.
-    window_s, step_s : float
-        A window's length, and the time between onsets, in seconds.
-    preprocess : tuple of dict
-        The steps in order, each as ``{"use": full name, **options}``.
-    causal : bool
-        Whether the steps use only past samples.
-    output_channels : tuple of str
-        The names of a window's rows. Without steps they are `channels`.
-    array_channel_count : int or None
-        The number of channels in the arrays that `channels` are positions in. None if the files name theirs.
-    array_sfreq : float or None
-        The rate of the arrays that a `Classifier` was fitted on. None stands for `sfreq`.
-    references : tuple of str
-        The reference that the training recordings state for each channel, or "".
-    is_epoched : bool or None
-        Whether the filters ran on epochs in training. None without filters, or if it is unknown.
-    min_deviation : float
-        A channel whose detrended standard deviation in a window is at most this is dead.
-    constant_channels : tuple of str
-        Those that were flat in all training windows, as a stored reference is. They are not checked.
-    events : tuple of str
-        The events at which the training windows were cut, if they were.
-    tmin_s : float
-        Seconds from such an event to its window.
-    revision : int
-        As in `SignalSpec`.
-    auxiliary_channels : tuple of str
-        As in `SignalSpec`.
+    The steps run in order at the recording's own rate, and their output is resampled and cut. They never
+    change which windows exist, their onsets or their rate.
     """
 
-    channels: tuple[str, ...]
-    sfreq: float
+    channels: tuple[str, ...]  # the canonical names of those that are read
+    sfreq: float  # of the windows, in Hz
     window_s: float
-    step_s: float
-    preprocess: tuple[dict[str, Any], ...] = field(default=(), hash=False)
-    causal: bool = False
-    output_channels: tuple[str, ...] = ()
-    array_channel_count: int | None = None
-    array_sfreq: float | None = None
-    references: tuple[str, ...] = ()
-    is_epoched: bool | None = None
-    min_deviation: float = 0.0
-    constant_channels: tuple[str, ...] = ()
-    events: tuple[str, ...] = ()
-    tmin_s: float = 0.0
-    revision: int = 2
+    step_s: float  # between onsets
+    preprocess: tuple[dict[str, Any], ...] = field(default=(), hash=False)  # {"use": full name, **options}
+    causal: bool = False  # whether the steps use only past samples
+    output_channels: tuple[str, ...] = ()  # the names of a window's rows, after the steps
+    array_channel_count: int | None = None  # of the arrays that `channels` are positions in, if they are
+    array_sfreq: float | None = None  # of the arrays that a Classifier was fitted on. None stands for `sfreq`
+    references: tuple[str, ...] = ()  # what the training recordings state for each channel, or ""
+    is_epoched: bool | None = None  # whether training filtered epochs. None if unknown, or without filters
+    min_deviation: float = 0.0  # a channel whose detrended standard deviation is at most this is dead
+    constant_channels: tuple[str, ...] = ()  # flat throughout training, as a stored reference is: not checked
+    events: tuple[str, ...] = ()  # at which the training windows were cut, if they were
+    tmin_s: float = 0.0  # from such an event to its window
+    revision: int = 2  # this and the next are as in SignalSpec
     auxiliary_channels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -106,14 +71,12 @@ class Windowing:
     @cached_property
     def reach_s(self) -> float:
         """The seconds that the filters read beyond a window, on the side where they read more."""
-        pipeline = self.create_pipeline(self.sfreq)
-        return max(pipeline.past_samples, pipeline.future_samples) / self.sfreq
+        return max(self.create_pipeline(self.sfreq).context) / self.sfreq
 
     @cached_property
     def context_s(self) -> float:
         """The seconds that the filters read beyond a window, on both sides together."""
-        pipeline = self.create_pipeline(self.sfreq)
-        return (pipeline.past_samples + pipeline.future_samples) / self.sfreq
+        return sum(self.create_pipeline(self.sfreq).context) / self.sfreq
 
     def find_checked_rows(self, channels: Sequence[str]) -> np.ndarray:
         """Mark the `channels` whose quality and amplitude are checked: the EEG or, without any, all."""
@@ -138,7 +101,7 @@ class Windowing:
 
     def create_grid(self, input_sfreq: float) -> WindowGrid:
         """Return the window positions for a signal at `input_sfreq` Hz."""
-        return _create_grid(input_sfreq, self.sfreq, self.n_times, self.step_s)
+        return _create_grid(input_sfreq, self.sfreq, self.window_s, self.step_s)
 
     def create_pipeline(self, input_sfreq: float, parts: Sequence[Part] | None = None) -> Pipeline:
         """Construct `parts`, by default this windowing's steps, for a signal at `input_sfreq` Hz."""
@@ -152,37 +115,24 @@ class Windowing:
         grid = self.create_grid(recording.sfreq)
         onsets = [
             section.onset + grid.compute_starts(0, section.window_count) / grid.sfreq
-            for section in find_sections(recording, span, grid, self.window_s)
+            for section in find_sections(recording, span, grid)
         ]
         return np.concatenate([np.empty(0), *onsets])
 
     def read(
         self, recording: Recording, spans: Iterable[Span | None] = (None,), *, mask_bad: bool = False
     ) -> Iterator[Block]:
-        """Read the windows of a recording. No window or filter crosses a gap.
+        """Yield the windows of `spans` in blocks of bounded size. No window or filter crosses a gap.
 
-        Parameters
-        ----------
-        recording : Recording
-        spans : iterable of (float, float) or None
-            Each start and end in seconds, or None for the whole recording. Nearby spans are filtered once.
-        mask_bad : bool
-            Whether to fill with NaN the windows that `find_bad_windows` marks.
-
-        Yields
-        ------
-        onsets : numpy.ndarray of shape (n,)
-            In seconds from the recording's start.
-        windows : numpy.ndarray of shape (n, output channels, n_times)
-            Float32 in µV, with each channel's mean subtracted. A block has a bounded size.
+        A span of None is the whole recording, and nearby spans are filtered once. With `mask_bad`, the
+        windows that `find_bad_windows` marks are NaN.
         """
-        reader, sections = self._create_reader(recording, spans)
-        return reader.read_sections(sections, self.find_bad_windows if mask_bad else None)
+        return self._create_reader(recording).read_spans(spans, self.find_bad_windows if mask_bad else None)
 
     def measure_deviations(self, recording: Recording, spans: Iterable[Span | None] = (None,)) -> np.ndarray:
         """Return (windows, channels) unfiltered, detrended deviations, 0 where flat or saturated."""
-        reader, sections = self._create_reader(recording, spans)
-        return np.concatenate([np.empty((0, len(self.channels))), *reader.measure_sections(sections)])
+        blocks = self._create_reader(recording).measure_spans(spans)
+        return np.concatenate([np.empty((0, len(self.channels))), *blocks])
 
     def fit_quality(self, deviations: np.ndarray, max_deviation: float = MAX_DEAD_UV) -> "Windowing":
         """Set `min_deviation` and `constant_channels` from the result of `measure_deviations`."""
@@ -210,9 +160,7 @@ class Windowing:
         is_small = self.find_small_windows(deviations)[:, None]
         return (self.find_bad_channels(deviations) & ((deviations == 0) | ~is_small)).any(axis=1)
 
-    def _create_reader(
-        self, recording: Recording, spans: Iterable[Span | None]
-    ) -> tuple[SpanReader, Iterator[Section]]:
+    def _create_reader(self, recording: Recording) -> SpanReader:
         for name, channel in zip(self.channels, recording.require_channels(self.channels), strict=True):
             channel_type = recording.contents.signals[channel.row].channel_type
             if channel_type in AUXILIARY_TYPES and name not in self.auxiliary_channels:
@@ -220,14 +168,10 @@ class Windowing:
                     f"{recording.name} gives {name} the type {channel_type}, but it is EEG in the model or "
                     "in other recordings. Give it one type in all, or leave it out."
                 )
-        grid = self.create_grid(recording.sfreq)
-        try:
+        with prefix_errors(recording.name):
             pipeline = self.create_pipeline(recording.sfreq)
-        except ValueError as error:
-            raise ValueError(f"{recording.name}: {error}") from error
-        sections = (part for span in spans for part in find_sections(recording, span, grid, self.window_s))
-        checked_rows = self.find_checked_rows(self.channels)
-        return SpanReader(recording, self.channels, grid, pipeline, checked_rows), sections
+        grid, checked_rows = self.create_grid(recording.sfreq), self.find_checked_rows(self.channels)
+        return SpanReader(recording, self.channels, grid, pipeline, checked_rows)
 
 
 _create_grid = lru_cache(maxsize=32)(WindowGrid)

@@ -22,20 +22,9 @@ def open_recording(
 ) -> Recording:
     """Read the header and the annotations of a recording, and the BIDS sidecar files that apply to it.
 
-    Parameters
-    ----------
-    source : path-like, mne.io.Raw or mne.Epochs
-        The recording. ``"file.mat#name"`` selects a variable of a MATLAB file.
-    sfreq : float, optional
-        The sampling rate in Hz, for a source that states none. It must agree with a stated one.
-    unit : str, optional
-        The unit, such as ``"uV"``, for a source that states none. A stated unit takes precedence.
-    channels : sequence of str, optional
-        Columns of a text file that are EEG, although their names do not say so.
-
-    Returns
-    -------
-    Recording
+    `source` is an MNE Raw or Epochs, or a path; ``"file.mat#name"`` selects a variable. `sfreq` (Hz) and
+    `unit` apply where the source states none: a stated rate must agree, and a stated unit takes precedence.
+    `channels` are columns of a text file to read, although their names do not say that they are EEG.
     """
     check_unit(unit)
     if sfreq is not None and not 0 < sfreq < math.inf:

@@ -43,14 +43,10 @@ def read_detection_cohort(
 ) -> Cohort:
     """Read the headers and seizures of all patients at `path`. `log` becomes the cohort's.
 
-    The other parameters are those of `find_patients` and `choose_windowing`.
-
-    Returns
-    -------
-    Cohort
-        An entry for each whole recording, by subject and then by time, or without a clock by name. Its
-        attributes ``seizures``, ``durations`` and ``starts`` have a key for each recording's name, and
-        ``annotations`` lists each text with its count and reading.
+    The other parameters are those of `find_patients` and `choose_windowing`. The cohort has an entry for each
+    whole recording, by subject and then by time, or without a clock by name. Its attributes ``seizures``,
+    ``durations`` and ``starts`` have a key for each recording's name, and ``annotations`` lists each text
+    with its count and reading.
     """
     vocabulary = Vocabulary(seizure_labels, ignored_labels)
     cases = read_patients(Path(path), patients, vocabulary, unit, log)

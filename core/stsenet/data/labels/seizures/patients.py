@@ -28,26 +28,11 @@ def find_patients(
     ignored_labels: Sequence[str] = (),
     log: ExclusionLog | None = None,
 ) -> list[Timeline]:
-    """Read the headers of patients' recordings, and put each patient's on one clock.
+    """Read the headers at `path`, a directory or a recordings table, and put each patient's on one clock.
 
-    Parameters
-    ----------
-    path : path-like
-        The directory of one patient or of several, or a recordings table.
-    names : sequence of str, optional
-        The patients to read. By default, all.
-    channels : sequence of str, optional
-        By default, each patient's usual montage.
-    unit : str, optional
-        The unit of files that state none.
-    seizure_labels, ignored_labels : sequence of str
-        Annotation texts that do, and do not, mark a seizure.
-    log : ExclusionLog, optional
-        Receives each patient whose files cannot be used. It is an error only if that is so for all.
-
-    Returns
-    -------
-    list of Timeline
+    By default `names` are all patients, and `channels` each one's usual montage. `unit` is that of files that
+    state none, and the labels are those of `Vocabulary`. `log` receives each patient whose files cannot be
+    used, which is an error only if it is so for all.
     """
     log, vocabulary = log or ExclusionLog(), Vocabulary(seizure_labels, ignored_labels)
     patients = read_patients(Path(path), names, vocabulary, unit, log)

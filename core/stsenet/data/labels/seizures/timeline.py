@@ -24,15 +24,12 @@ class Seizure(NamedTuple):
 
 
 class Scan(NamedTuple):
-    """A file as its source describes it, with seizures in seconds from its start.
-
-    `listing_fields` are further fields of its `Listing`, such as ``session`` and ``split``.
-    """
+    """A file as its source describes it, with seizures in seconds from its start."""
 
     recording: Recording
     start: datetime | None
     seizures: Sequence[Seizure]
-    listing_fields: Mapping[str, Any] = MappingProxyType({})
+    listing_fields: Mapping[str, Any] = MappingProxyType({})  # of its Listing, such as session and split
 
 
 class TextReading(NamedTuple):
@@ -45,29 +42,14 @@ class TextReading(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
-    """A patient. The clock counts seconds from the start of the first file.
-
-    Attributes
-    ----------
-    name : str
-    recordings : tuple of Recording
-        Those that have every channel, in time order.
-    offsets : numpy.ndarray of shape (recordings,)
-        Where each starts on the clock.
-    seizures : tuple of Seizure
-        All of them, also from files that are left out.
-    channels : tuple of str
-    left_out : tuple of Exclusion
-        The files that are not used.
-    annotations : tuple of TextReading
-    """
+    """A patient. The clock counts seconds from the start of the first file."""
 
     name: str
-    recordings: tuple[Recording, ...]
-    offsets: np.ndarray
-    seizures: tuple[Seizure, ...]
+    recordings: tuple[Recording, ...]  # those that have every channel, in time order
+    offsets: np.ndarray  # where each starts on the clock
+    seizures: tuple[Seizure, ...]  # all of them, also from files that are left out
     channels: tuple[str, ...]
-    left_out: tuple[Exclusion, ...]
+    left_out: tuple[Exclusion, ...]  # the files that are not used
     annotations: tuple[TextReading, ...] = ()
 
 

@@ -52,10 +52,7 @@ class Reading(StrEnum):
 class Vocabulary:
     """The built-in vocabulary, with a study's decisions on top.
 
-    Parameters
-    ----------
-    seizure_labels, ignored_labels : sequence of str
-        Whole texts that do, and do not, mark a seizure. Letter case and spacing do not matter.
+    The labels are whole texts that do, and do not, mark a seizure. Letter case and spacing do not matter.
     """
 
     def __init__(self, seizure_labels: Sequence[str] = (), ignored_labels: Sequence[str] = ()) -> None:
