@@ -2,7 +2,7 @@ import pytest
 
 from input_files import create_signal, list_windows, plan_entries, write_brainvision, write_edf, write_text
 from stsenet.data.checks.setup import record_setup
-from stsenet.data.io.bids import is_bids_root
+from stsenet.data.io.bids.layout import list_subjects
 from stsenet.data.io.readers import open_recording
 
 EVENTS = "onset,duration,trial_type,value\n"
@@ -28,7 +28,7 @@ def write_sidecar(path, ending, text):
 
 
 def test_a_root_is_recognized(root):
-    assert [is_bids_root(root / name) for name in ("", "sub-01", "sub-04", "derivatives")] == [
+    assert [bool(list_subjects(root / name)) for name in ("", "sub-01", "sub-04", "derivatives")] == [
         True,
         True,
         False,

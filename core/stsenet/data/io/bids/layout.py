@@ -13,11 +13,6 @@ DATA_SUFFIXES = (".edf", ".bdf", ".vhdr", ".set", ".fif", ".mefd")
 _DATA_STEM = re.compile(r"sub-[^_]+(_[^_]+)*_i?eeg")
 
 
-def is_bids_root(path: Path) -> bool:
-    """Return whether `path` is a BIDS dataset with EEG or iEEG, or the directory of one of its subjects."""
-    return bool(list_subjects(Path(path)))
-
-
 def list_subjects(root: Path) -> dict[str, Path]:
     """Return the directory of each subject that has EEG or iEEG files, by its name with ``sub-``."""
     directories = [root] if root.resolve().name.startswith("sub-") else natsorted(root.glob("sub-*/"))

@@ -79,7 +79,7 @@ def read_detection_cohort(
         "seizures": {name: list(map(list, scan.seizures)) for name, scan in used.items()},
         "durations": {name: scan.recording.duration for name, scan in used.items()},
         "starts": {name: scan.start and scan.start.isoformat() for name, scan in used.items()},
-        "annotations": list(map(list, vocabulary.list_readings(text_counts))),
+        "annotations": vocabulary.list_readings(text_counts),
     }
     return Cohort("", entries, windowing, log, offsets, attributes)
 

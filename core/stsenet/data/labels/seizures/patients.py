@@ -42,7 +42,7 @@ def find_patients(
         if error := files.missing_error or files.clock_error:
             raise ValueError(error)
         timeline = build_timeline(name, files.scans, channels)
-        readings = tuple(vocabulary.list_readings(files.text_counts))
+        readings = vocabulary.list_readings(files.text_counts)
         return replace(timeline, left_out=(*files.left_out, *timeline.left_out), annotations=readings)
 
     return list(log.collect(patients, order_files).values())
@@ -92,7 +92,7 @@ def create_cohort(patient: Timeline, **window_settings: Any) -> Cohort:
     attributes = {
         "seizures": list(map(list, patient.seizures)),
         "window_s": windowing.window_s,
-        "annotations": list(map(list, patient.annotations)),
+        "annotations": patient.annotations,
     }
     offsets = dict(zip(patient.recordings, patient.offsets, strict=True))
     return Cohort(patient.name, entries, windowing, log, offsets, attributes)

@@ -32,14 +32,6 @@ class Scan(NamedTuple):
     listing_fields: Mapping[str, Any] = MappingProxyType({})  # of its Listing, such as session and split
 
 
-class TextReading(NamedTuple):
-    """An annotation's text, how often it occurs, and what it is taken to mean."""
-
-    text: str
-    occurrences: int
-    reading: str
-
-
 @dataclass(frozen=True)
 class Timeline:
     """A patient. The clock counts seconds from the start of the first file."""
@@ -50,7 +42,7 @@ class Timeline:
     seizures: tuple[Seizure, ...]  # all of them, also from files that are left out
     channels: tuple[str, ...]
     left_out: tuple[Exclusion, ...]  # the files that are not used
-    annotations: tuple[TextReading, ...] = ()
+    annotations: Sequence[list[Any]] = ()  # as `Vocabulary.list_readings` returns them
 
 
 def build_timeline(name: str, scans: Sequence[Scan], channels: Sequence[str] | None = None) -> Timeline:

@@ -6,9 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from typing import Any
 from unicodedata import normalize
 
-from stsenet.data.labels.seizures.timeline import Seizure, TextReading
+from stsenet.data.labels.seizures.timeline import Seizure
 from stsenet.data.signals.recording import Annotation
 
 MAX_UNPAIRED_END_S = 600  # an end mark later than this after the file's start or the last end lacks its start
@@ -84,9 +85,9 @@ class Vocabulary:
             return Reading.END if built_in is Reading.END else Reading.SEIZURE
         return built_in
 
-    def list_readings(self, counts: Counter[str]) -> list[TextReading]:
+    def list_readings(self, counts: Counter[str]) -> list[list[Any]]:
         """Return each text with its count and its reading, in alphabetical order."""
-        return sorted(TextReading(text, counts[text], self.classify_text(text).value) for text in counts)
+        return [[text, counts[text], self.classify_text(text).value] for text in sorted(counts)]
 
     def check_texts(self, source: object, counts: Counter[str]) -> None:
         """Raise if a text is ambiguous, or if an entry of `seizure_labels` looks like a mistyped text."""
