@@ -26,13 +26,8 @@ def compute_part_digest(part: Part) -> str:
     """Hash the source files of a component and of its base classes: every Python file of their packages.
 
     The built-in components count only in an editable install, where they can change without a release, so
-    that stored runs outlast an upgrade.
-
-    Returns
-    -------
-    str
-        A digest in hexadecimal. If no source file determines a class, the digest is unique to this call, so
-        compute it once for a study.
+    that stored runs outlast an upgrade. If no source file determines a class, the digest is unique to this
+    call, so compute it once for a study.
     """
     built_in = {plugin.module for plugin in get_registry().plugins if plugin.distribution == BUILT_IN}
     source_hashes = []

@@ -56,15 +56,7 @@ class Plugin:
 
 
 class Registry:
-    """Components and variants under their full names, ``distribution:name``.
-
-    A short name works while it is unique.
-
-    Parameters
-    ----------
-    plugins : iterable of Plugin
-        The installed plugins.
-    """
+    """Components and variants by full name, ``distribution:name``. A short name works while it is unique."""
 
     def __init__(self, plugins: Iterable[Plugin]) -> None:
         self.plugins = sorted(plugins, key=lambda p: (p.distribution != BUILT_IN, p.distribution))
@@ -99,16 +91,9 @@ class Registry:
         raise ValueError(f"The built-in plugins are missing. Reinstall stsenet.{self.describe_load_errors()}")
 
     def find_component(self, kind: str, name: str, distribution: str = "") -> str:
-        """Return a component's full name.
+        """Return the full name of the component that has the short or full `name`.
 
-        Parameters
-        ----------
-        kind : str
-            One of `stsenet.plugin.KINDS`.
-        name : str
-            A short or a full name.
-        distribution : str
-            The distribution that ships the text with `name`. Its components come first, then the built-in.
+        If a `distribution` ships the text with `name`, its components come first, and then the built-in ones.
         """
         return self._find_full_name(f"{kind} component", name, self.get_components(kind), distribution)
 

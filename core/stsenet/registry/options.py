@@ -49,15 +49,7 @@ def list_option_names(factory: type) -> list[str]:
 def validate_options(
     factory: type, given: Mapping[str, Any], prefix: str, location: str = ""
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Validate a component's options as `validate_settings` does, and fill in the defaults.
-
-    Returns
-    -------
-    options : dict
-        Every option, as the constructor takes it.
-    settings : dict
-        The same options as JSON data.
-    """
+    """Return every option, validated and with defaults: as the constructor takes it, and as JSON data."""
     validated = validate_settings(create_options_schema(factory), given, prefix, location)
     options = {name.removeprefix(FIELD_PREFIX): value for name, value in validated}
     return options, validated.model_dump(mode="json", by_alias=True)

@@ -15,30 +15,14 @@ MAX_LIST_LENGTH = 32  # of preprocessing steps, poolings or contexts
 
 @dataclass(frozen=True)
 class Part:
-    """A component with validated options: a stage, a preprocessing step or a model of a variant.
+    """A component with validated options: a stage, a preprocessing step or a model of a variant."""
 
-    Attributes
-    ----------
-    use : str
-        The component's full name, ``distribution:name``.
-    factory : type
-        Its class.
-    options : dict
-        Every option, as the constructor takes it.
-    settings : dict
-        The same options as JSON data.
-    location : str
-        ``"file, line n: "``, which prefixes the errors of its constructor, or an empty string.
-    members : tuple of Part
-        The components of a list, which has no options of its own. Empty for a single component.
-    """
-
-    use: str
-    factory: Any
-    options: dict[str, Any]
-    settings: dict[str, Any]
-    location: str = field(default="", compare=False)
-    members: tuple["Part", ...] = ()
+    use: str  # the component's full name
+    factory: Any  # its class
+    options: dict[str, Any]  # every option, as the constructor takes it
+    settings: dict[str, Any]  # the same options as JSON data
+    location: str = field(default="", compare=False)  # "file, line n: " for its constructor's errors, or ""
+    members: tuple["Part", ...] = ()  # the components of a list, which has no options of its own
 
     def to_dict(self) -> dict[str, Any]:
         """Return ``{"use": full name, **options}`` as JSON data."""
@@ -58,20 +42,10 @@ class Part:
 def resolve_part(
     kind: str, setting: Any, location: str = "", *, base: Part | None = None, distribution: str = ""
 ) -> Part:
-    """Look up one component, and validate its options.
+    """Look up the component of `setting`, a name or options with ``use``, and validate its options.
 
-    Parameters
-    ----------
-    kind : str
-        One of `stsenet.plugin.KINDS`.
-    setting : str or mapping
-        A name, or options with the name under ``use``.
-    location : str
-        The location of `setting`, for error messages.
-    base : Part, optional
-        The inherited part. A component that it contains keeps its options.
-    distribution : str
-        The distribution that ships `setting`. A short name means that distribution's component first.
+    `location` prefixes error messages. A component that the inherited `base` contains keeps its options.
+    `distribution` is as in `Registry.find_component`.
     """
     given = setting if isinstance(setting, Mapping) else {"use": setting}
     name = given.get("use", base and base.use)

@@ -30,19 +30,10 @@ KINDS_WITHOUT_VARIANT = ("reader", "splitter", "metric")
 
 
 def write_plugin(output_directory: Path, kind: str = "spectral") -> str:
-    """Write a package with one working component and, if its kind belongs in one, a variant that uses it.
+    """Write a package with one working component and, if its `kind` belongs in one, a variant that uses it.
 
-    Parameters
-    ----------
-    output_directory : Path
-        A new or empty directory. Its name becomes that of the package.
-    kind : str
-        The component's stage or other kind.
-
-    Returns
-    -------
-    str
-        The name of the package, which is also that of its component and its variant.
+    `output_directory` is new or empty. Its name gives that of the package, the component and the variant,
+    which is returned.
     """
     if kind not in KINDS:
         raise ValueError(f"There is no kind of component {kind!r}. {suggest_choice(kind, KINDS)}")

@@ -29,21 +29,8 @@ def validate_settings(
 ) -> Schema:
     """Validate `data` by the rules of strict JSON: a list is a tuple and 1 is a float, but true is not 1.
 
-    Parameters
-    ----------
-    schema : type of pydantic.BaseModel
-        The model, which may contain others.
-    data : mapping
-        The settings, from `read_yaml` or from Python. Keys that are numbers become text.
-    prefix : str
-        The text before each key in a message, such as ``"train."``.
-    location : str
-        The location of a key that has no line of its own.
-
-    Raises
-    ------
-    ValueError
-        With one line for each invalid key.
+    Keys that are numbers become text. The ``ValueError`` has one line for each invalid key, which starts with
+    the key's own location or else `location`, and then `prefix`, such as ``"train."``.
     """
     text = json.dumps(data, default=_convert_to_json)
     try:

@@ -17,14 +17,8 @@ TOLERANCE_S = 1e-4  # times that differ by less are equal, so that rounding cann
 class AlarmRule:
     """Alarm when the mean probability of the last `smoothing_min` is above `threshold`.
 
-    Attributes
-    ----------
-    threshold : float
-        The score that must be exceeded.
-    preictal_min, horizon_min, smoothing_min : float
-        The preictal interval, the prediction horizon and the length of the moving mean, in minutes.
-    min_windows : int
-        With fewer windows in the moving mean, as at the start or after a gap, there is no score.
+    The preictal interval, the prediction horizon and the smoothing are in minutes. With fewer than
+    `min_windows` in the moving mean, as at the start or after a gap, there is no score.
     """
 
     threshold: float
@@ -57,13 +51,7 @@ def compute_scores(
 ) -> np.ndarray:
     """Return the trailing mean probability at each window, or NaN where it has too few windows.
 
-    Parameters
-    ----------
-    end_times, probabilities : numpy.ndarray of shape (windows,)
-        When each window ends, ascending, and its probability of being preictal.
-    rule : AlarmRule
-    history_count : int
-        The number of leading windows that enter the means and get no score themselves.
+    `end_times` are ascending. The first `history_count` windows enter the means and get no score themselves.
     """
     stops = np.arange(history_count, len(end_times)) + 1
     starts = np.minimum(_find_mean_starts(end_times, end_times[history_count:], rule), stops - 1)
@@ -118,13 +106,7 @@ class AlarmStream:
         self._warnings = find_warnings(np.empty(0), rule)
 
     def push(self, end_times: ArrayLike, probabilities: ArrayLike) -> Alarms:
-        """Process the next windows.
-
-        Parameters
-        ----------
-        end_times, probabilities : array-like of shape (windows,)
-            When each window ends, in seconds, and its probability of being preictal.
-        """
+        """Process the next windows, given when each ends and its probability of being preictal."""
         times, values = np.asarray(end_times, dtype=float), np.asarray(probabilities, dtype=float)
         if times.ndim != 1 or times.shape != values.shape:
             raise ValueError(f"Give one probability a window, not {values.shape} for times {times.shape}.")

@@ -20,13 +20,9 @@ HISTORY_FACTOR = 1.4  # by default, a period of 120 min needs the 45 min before 
 class Controls(NamedTuple):
     """The control periods of one held-out seizure. The end of each of their windows is a control moment.
 
-    Attributes
-    ----------
-    indices : numpy.ndarray of int, shape (windows,)
-        The windows whose probabilities decide the warnings at those moments, ascending.
-    periods : numpy.ndarray of bool, shape (4, windows)
-        Which of them are in the period before the seizure, after it, at its time of day on other days, and
-        in the recovery period, which follows the postictal time.
+    `indices` are the windows whose probabilities decide the warnings at those moments, ascending. `periods`
+    is a (4, windows) mask of those in the period before the seizure, after it, at its time of day on other
+    days, and in the recovery period, which follows the postictal time.
     """
 
     indices: np.ndarray

@@ -20,15 +20,7 @@ class FittedFold(NamedTuple):
 def fit_seizure_fold(learner: Learner, labels: Labels, train: np.ndarray, seed: int) -> FittedFold:
     """Fit a model, its preictal interval and its threshold on the windows at `train`.
 
-    Parameters
-    ----------
-    learner : callable
-        From window indices and their classes (1 for preictal) to a function that scores window indices.
-        It is called at most ``2 * labels.protocol.max_rounds + 1`` times.
-    labels : Labels
-    train : numpy.ndarray of int
-    seed : int
-        Decides the subsampling of the windows.
+    `learner` is called at most ``2 * max_rounds + 1`` times. `seed` decides the subsampling of the windows.
     """
     protocol, trainer = labels.protocol, FoldTrainer(learner, labels, train, seed)
     history: list[Intervals] = [dict.fromkeys(trainer.seizures, float(protocol.shortest_min))]

@@ -24,26 +24,10 @@ def merge_clusters(seizures: Sequence[Seizure], cluster_min: float) -> list[Seiz
 class Labels:
     """The classes of a patient's windows under a protocol.
 
-    Parameters
-    ----------
-    seizures : sequence of Seizure
-        All seizures, in seconds on the patient's clock.
-    times : numpy.ndarray of shape (windows,)
-        When each window starts on that clock, ascending.
-    window_s : float
-    protocol : Protocol
-    subjects : numpy.ndarray of int, shape (windows,), optional
-        Each window's patient, if the clocks of several lie end to end.
-
-    Attributes
-    ----------
-    durations : numpy.ndarray of shape (windows,)
-        The seconds that each window represents, excluding overlaps and gaps.
-    leads, usable_leads : list of Seizure
-        The lead seizures, and those with at least `min_preictal_hours` of their interval recorded.
-    interictal : numpy.ndarray of int
-        The interictal windows.
-    is_interictal : numpy.ndarray of bool, shape (windows,)
+    `seizures` and the windows' ascending start `times` are seconds on the patient's clock. If the clocks of
+    several patients lie end to end, `subjects` holds each window's patient as an integer. `durations` are the
+    seconds that each window represents, excluding overlaps and gaps. `usable_leads` are the lead seizures
+    with at least `min_preictal_hours` of their interval recorded.
     """
 
     def __init__(

@@ -46,13 +46,7 @@ def predict_seizure_fold(
 
 
 class FoldScorer:
-    """Scores the predictions of one fold.
-
-    Attributes
-    ----------
-    times, scores : numpy.ndarray of shape (test windows,)
-        When each test window ends, in seconds, and the moving mean of the probability there.
-    """
+    """Scores one fold. `times` are its test windows' ends in seconds, and `scores` the moving mean there."""
 
     def __init__(self, labels: Labels, predictions: FoldPredictions) -> None:
         self.seizure, self.rule, indices, self._probabilities, controls, control_probabilities = predictions

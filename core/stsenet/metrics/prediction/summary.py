@@ -36,15 +36,10 @@ SUMMARY_NAMES = [
 
 
 def summarize_counts(counts: pd.DataFrame) -> dict[str, float]:
-    """Return `SUMMARY_NAMES` for the runs of one variant.
+    """Return `SUMMARY_NAMES` from one variant's `counts`, with their ``chance`` and their window scores.
 
     An interval is a t-interval over the seizures and over the patients, whichever is wider. For counted
     events it also covers the exact binomial or Poisson interval, as equal counts have no variance.
-
-    Parameters
-    ----------
-    counts : pandas.DataFrame
-        As in `stsenet.metrics.prediction.pooling`, with ``chance``, ``auc`` and ``balanced_accuracy``.
     """
     names = [*SUMMED_NAMES, "chance", AUC.name, BALANCED_ACCURACY.name]
     seizures = counts.groupby(["patient", "fold"], sort=False)[names].mean().assign(run_count=1)

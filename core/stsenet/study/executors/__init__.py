@@ -13,15 +13,9 @@ most runs at once, `device_kind` is where they compute, and `local_device` is wh
 def create_executor(jobs: int | None, scheduler: str | None, device: str) -> Executor:
     """Return the executor for these options. Use it as a context manager, which stops all that it started.
 
-    Parameters
-    ----------
-    jobs : int or None
-        The most runs at once on this machine. None is one for each core or GPU, within the available memory.
-        With 1, the runs execute in this process.
-    scheduler : str or None
-        The address of a Dask scheduler. Its workers then execute the runs, and `jobs` has no effect.
-    device : str
-        As in `stsenet.devices.choose_device`. ``cuda`` uses every visible GPU.
+    `jobs` is the most runs at once on this machine: None is one for each core or GPU, within the available
+    memory, and 1 executes them in this process. With the address of a Dask `scheduler`, `jobs` has no effect.
+    `device` is as in `stsenet.devices.choose_device`, and ``cuda`` uses every visible GPU.
     """
     if jobs is not None and jobs < 1:
         raise ValueError(f"jobs is {jobs}, and must be 1 or more.")
