@@ -44,6 +44,14 @@ STAGE_CHECKS: dict[CheckFunction, Sequence[str]] = {  # the stages that each app
     structure.check_sampling_rate: ("spectral", "gcse", "pooling"),
     structure.check_tones: ("spectral",),
 }
+OTHER_KINDS: dict[str, tuple[type[Subject], Sequence[CheckFunction]]] = {
+    "context": (contexts.ContextSubject, contexts.CHECKS),
+    "preprocess": (transforms.TransformSubject, transforms.CHECKS),
+    "model": (models.ModelSubject, models.MODULE_CHECKS),
+    "reader": (readers.ReaderSubject, readers.CHECKS),
+    "splitter": (tables.SplitterSubject, tables.CHECKS),
+    "metric": (tables.MetricSubject, tables.CHECKS),
+}
 
 
 @dataclass(frozen=True)
@@ -116,24 +124,11 @@ def check_component(component: str | type, stage: str | None = None, **options: 
 def _list_checks(factory: Any, given: dict[str, Any]) -> list[Check]:
     kind, given = get_component_kind(factory), given or getattr(factory, "example_options", {})
     options = given if kind == "reader" else validate_options(factory, given, f"{kind}.")[0]
-    subject: Subject
-    functions: Sequence[CheckFunction]
-    if kind == "reader":
-        subject, functions = readers.ReaderSubject(kind, factory, options), readers.CHECKS
-    elif kind == "preprocess":
-        subject, functions = transforms.TransformSubject(kind, factory, options), transforms.CHECKS
-    elif kind == "splitter":
-        subject, functions = tables.SplitterSubject(kind, factory, options), tables.CHECKS
-    elif kind == "metric":
-        subject, functions = tables.MetricSubject(kind, factory, options), tables.CHECKS
-    elif kind == "context":
-        subject, functions = contexts.ContextSubject(kind, factory, options), contexts.CHECKS
-    elif kind == "model":
-        subject = model = models.ModelSubject(kind, factory, options)
-        functions = models.ESTIMATOR_CHECKS if model.builds_estimator() else models.MODULE_CHECKS
-    else:
-        subject = stages.StageSubject(kind, factory, options)
-        functions = [function for function, applicable in STAGE_CHECKS.items() if kind in applicable]
+    stage_checks = [function for function, applicable in STAGE_CHECKS.items() if kind in applicable]
+    subject_type, functions = OTHER_KINDS.get(kind, (stages.StageSubject, stage_checks))
+    subject = subject_type(kind, factory, options)
+    if isinstance(subject, models.ModelSubject) and subject.builds_estimator():
+        functions = models.ESTIMATOR_CHECKS
     checks = {check.name: check for check in (Check(function, subject) for function in functions)}
     for name in getattr(factory, "skipped_checks", ()):
         if checks.pop(name, None) is None:

@@ -41,9 +41,6 @@ class ModelSubject(modules.ModuleSubject):
     def create_inputs(self, module: Any, batch_size: int = 3) -> list[Tensor]:
         return [torch.randn(batch_size, module.spec.n_chans, module.spec.n_times)]
 
-    def run_forward(self, module: Any, inputs: list[Tensor]) -> list[Tensor]:
-        return [module(inputs[0])]
-
 
 class _TorchModel(nn.Module):
     def __init__(self, spec: ModelSpec, module: nn.Module) -> None:
@@ -115,10 +112,9 @@ def check_save_and_load(subject: ModelSubject) -> None:
     fitted, factory = subject.create_module(), next(subject.iterate_factories())
     inputs = subject.create_inputs(fitted)
     expected, tensors = fitted(*inputs), dict[str, Tensor]()
-    text = json.dumps(
-        EstimatorCodec(fitted.estimator, factory.fitted_types, tensors).encode(fitted.estimator)
-    )
-    fitted.estimator = EstimatorCodec(factory.build(), factory.fitted_types, tensors).decode(json.loads(text))
+    state = EstimatorCodec(fitted.estimator, factory.fitted_types, tensors).encode(fitted.estimator)
+    stored = json.loads(json.dumps(state))
+    fitted.estimator = EstimatorCodec(factory.build(), factory.fitted_types, tensors).decode(stored)
     require(fitted(*inputs).allclose(expected), "a loaded copy gives other results: keep state in attributes")
 
 

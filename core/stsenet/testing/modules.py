@@ -24,7 +24,7 @@ class ModuleSubject(Subject):
 
     def run_forward(self, module: Any, inputs: list[Tensor]) -> list[Tensor]:
         """Return the output tensors."""
-        raise NotImplementedError
+        return [module(*inputs)]
 
     def fit_statistics(self, module: Any) -> None:
         """Fit what the module fits before training, if anything."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from stsenet.data.io.readers import plugins
 from stsenet.data.signals.creation import create_recording
-from stsenet.interfaces.reader import Contents
 from stsenet.testing.subject import Subject, require
 
 MAX_SAMPLES = 10_000  # of each signal that a check reads
@@ -30,10 +29,6 @@ class ReaderSubject(Subject):
         """The example file."""
         return Path(str(self.options["path"]))
 
-    def read_example(self) -> Contents:
-        """Read the example file with a new instance."""
-        return self.factory().read(self.path)
-
 
 def check_suffixes(subject: ReaderSubject) -> None:
     """It claims the example file, and not a file of an unrelated format."""
@@ -45,14 +40,14 @@ def check_suffixes(subject: ReaderSubject) -> None:
 
 def check_contents(subject: ReaderSubject) -> None:
     """What it reports is consistent, and includes an EEG channel."""
-    plugins.check_contents(contents := subject.read_example())
+    plugins.check_contents(contents := subject.factory().read(subject.path))
     has_units = any(signal.unit for signal in contents.signals)
     create_recording(subject.path.name, subject.path.absolute(), contents, unit=None if has_units else "uV")
 
 
 def check_block_independence(subject: ReaderSubject) -> None:
     """`load` returns the same samples for any range, and for the signals in any order."""
-    contents = subject.read_example()
+    contents = subject.factory().read(subject.path)
     for sfreq in {signal.sfreq for signal in contents.signals}:
         indices = [index for index, signal in enumerate(contents.signals) if signal.sfreq == sfreq]
         count = min(MAX_SAMPLES, round(contents.duration_s * sfreq))

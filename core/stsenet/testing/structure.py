@@ -3,6 +3,7 @@
 Most of them replace one part of a noise input with other noise, and observe where the output changes.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -24,6 +25,8 @@ LARGE_CHANNEL_COUNT = 35  # above the usual montages, whose size a component may
 TIME_ORDER_WINDOW_S = 16
 MAX_DISPLACEMENT_S = 2
 
+Changes = list[tuple[str, Tensor]]  # each output's label, and its squared difference between two inputs
+
 
 @torch.no_grad()
 def check_channels(subject: StageSubject) -> None:
@@ -33,19 +36,16 @@ def check_channels(subject: StageSubject) -> None:
         keeps_channels = subject.kind in BRANCHES or _treats_channels_alike(subject)
         for channel in range(max(0, spec.n_chans - CHANNEL_COUNT), spec.n_chans):
             axis = 3 if subject.kind == "head" else 2
-            changes = _measure_changes(subject, module, inputs, _redraw(inputs, axis, channel))
-            _require_change(subject, module, changes, f"channel {channel} of {spec.n_chans}")
-            for label, change in zip(_label_outputs(module, changes), changes, strict=True):
-                if keeps_channels and change.any():
-                    rows = change.sum((0, 1, 3))
-                    require(
-                        (rows >= 0.7 * rows[channel]).sum() == 1,
-                        f"a change in channel {channel} alone does not show most in that channel of {label}",
-                    )
+            changes = _require_effect(subject, module, inputs, axis, channel)
+            for label, change in changes if keeps_channels else ():
+                rows = change.sum((0, 1, 3))
+                require(
+                    not change.any() or (rows >= 0.7 * rows[channel]).sum() == 1,
+                    f"a change in channel {channel} alone does not show most in that channel of {label}",
+                )
         if subject.kind != "head" and module.out_features >= spec.n_features:
             for feature in range(spec.n_features):
-                changes = _measure_changes(subject, module, inputs, _redraw(inputs, 1, feature))
-                _require_change(subject, module, changes, f"feature {feature} of {spec.n_features}")
+                _require_effect(subject, module, inputs, 1, feature)
 
 
 @torch.no_grad()
@@ -62,9 +62,9 @@ def check_axes(subject: StageSubject) -> None:
             )
         for index, band in enumerate(module.spec.bands if subject.takes_bands else ()):
             changed = [torch.randn_like(x) if i == index else x for i, x in enumerate(inputs)]
-            changes = _measure_changes(subject, module, inputs, changed)
+            is_changed = [change.any() for _, change in _measure_changes(subject, module, inputs, changed)]
             require(
-                changes[index].any() or not any(change.any() for change in changes),
+                is_changed[index] or not any(is_changed),
                 f"a change in {band.name} shows only in other bands of the output",
             )
 
@@ -78,6 +78,7 @@ def check_time_order(subject: StageSubject) -> None:
         step = stride * max(1, round(0.25 * sfreq / stride))  # a shift that every band can follow
         step_count = max(64, round(TIME_ORDER_WINDOW_S * sfreq / step))
         step_s, start = step / sfreq, step_count // 5
+        window_s = step_count * step_s
         inputs = subject.create_inputs(module, 1, step_count * step)
         changed = [x.clone() for x in inputs]
         for x in changed:
@@ -87,13 +88,8 @@ def check_time_order(subject: StageSubject) -> None:
         for shift in (0, 1, 2, 3, 4, step_count // 4, step_count // 2):
             shifted = ([x.roll(shift * x.shape[3] // step_count, 3) for x in xs] for xs in (inputs, changed))
             changes, time_s = _measure_changes(subject, module, *shifted), (start + 1 + shift) * step_s
-            centers_s.append(
-                {
-                    label: _locate_change(label, change, time_s, step_count * step_s)
-                    for label, change in zip(_label_outputs(module, changes), changes, strict=True)
-                    if change.any()
-                }
-            )
+            changes = [(label, change) for label, change in changes if change.any()]
+            centers_s.append({label: _locate_change(label, c, time_s, window_s) for label, c in changes})
         for earlier, later in pairwise(centers_s):
             for label in earlier.keys() & later:
                 require(
@@ -160,33 +156,24 @@ def _list_state_shapes(module: Any) -> list[Any]:
     return [module.out_features, *(tensor.shape for tensor in (*module.parameters(), *module.buffers()))]
 
 
-def _label_outputs(module: Any, outputs: Sequence[Tensor]) -> list[str]:
-    bands = getattr(module, "bands", module.spec.bands)
-    return [band.name for band in bands] if len(outputs) > 1 else ["the output"]
-
-
-def _redraw(inputs: list[Tensor], axis: int, index: int) -> list[Tensor]:
-    changed = [x.clone() for x in inputs]
-    for x in changed:
-        x.select(axis, index).normal_()
-    return changed
-
-
-def _measure_changes(subject: StageSubject, module: Any, first: Any, second: Any) -> list[Tensor]:
-    """Return the squared difference between the outputs for two inputs."""
+def _measure_changes(subject: StageSubject, module: Any, first: Any, second: Any) -> Changes:
     before, after = (subject.run_forward(module, [x.clone() for x in inputs]) for inputs in (first, second))
-    return [(a - b).double().square() for a, b in zip(before, after, strict=True)]
+    bands = getattr(module, "bands", module.spec.bands)
+    labels = [band.name for band in bands] if len(before) > 1 else ["the output"]
+    return [(label, (a - b).double().square()) for label, a, b in zip(labels, before, after, strict=True)]
 
 
-def _require_change(subject: StageSubject, module: Any, changes: list[Tensor], source: str) -> None:
-    """In a branch each band must change, and in the other stages any output."""
-    unchanged = [
-        label for label, c in zip(_label_outputs(module, changes), changes, strict=True) if not c.any()
-    ]
-    require(len(unchanged) < len(changes), f"{source} has no effect on the output")
-    require(
-        not unchanged or subject.kind not in BRANCHES, f"{source} has no effect on {', '.join(unchanged)}"
-    )
+def _require_effect(subject: StageSubject, module: Any, inputs: Any, axis: int, index: int) -> Changes:
+    """Redraw one channel or feature. In a branch each band must change, and in another stage any output."""
+    redrawn = [x.clone() for x in inputs]
+    for x in redrawn:
+        x.select(axis, index).normal_()
+    changes = _measure_changes(subject, module, inputs, redrawn)
+    unchanged = [label for label, change in changes if not change.any()]
+    problem = f"{'feature' if axis == 1 else 'channel'} {index} of {inputs[0].shape[axis]} has no effect on"
+    require(len(unchanged) < len(changes), f"{problem} the output")
+    require(not unchanged or subject.kind not in BRANCHES, f"{problem} {', '.join(unchanged)}")
+    return changes
 
 
 def _locate_change(label: str, change: Tensor, time_s: float, window_s: float) -> float:
@@ -206,12 +193,10 @@ def _compare_band_responses(modules: Sequence[Any]) -> None:
     if not modules[0].separates_bands:
         return
     hz = np.geomspace(1, 0.4 * COMPARED_RATES[0], 24)
-    first, second = (
-        {
-            (b.name, b.low_hz, b.high_hz): row
-            for b, row in zip(m.bands, measure_tone_gains(m, hz), strict=True)
-        }
-        for m in modules
-    )
-    for band in (band for band in first if band in second and band[1] < hz[-1]):
-        require_equal_gains(band[0], hz, dict(zip(COMPARED_RATES, (first[band], second[band]), strict=True)))
+    gains = defaultdict[tuple[str, float, float], dict[float, np.ndarray]](dict)
+    for module in modules:
+        for band, row in zip(module.bands, measure_tone_gains(module, hz), strict=True):
+            gains[band.name, band.low_hz, band.high_hz][module.spec.sfreq] = row
+    for (name, low_hz, _), gains_by_rate in gains.items():
+        if len(gains_by_rate) == 2 and low_hz < hz[-1]:
+            require_equal_gains(name, hz, gains_by_rate)

@@ -1,7 +1,6 @@
 """The checks of the kinds that read the window table: `splitter` and `metric`."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any, ClassVar
 
@@ -32,22 +31,13 @@ def create_table(class_count: int) -> pd.DataFrame:
     )
 
 
-class TableSubject(Subject, ABC):
+class TableSubject(Subject):
     """A component that computes a result from a table. It may refuse some tables with `refusal_type`."""
 
     refusal_type: ClassVar[type[Exception]] = ValueError
-
-    @abstractmethod
-    def list_examples(self) -> list[tuple[Any, ...]]:
-        """Return new arguments for `compute_result`. The first of each is a table."""
-
-    @abstractmethod
-    def compute_result(self, instance: Any, *arguments: Any) -> Any:
-        """Call an instance of the component."""
-
-    @abstractmethod
-    def validate_result(self, instance: Any, result: Any, table: pd.DataFrame) -> None:
-        """Raise an exception if a study would refuse `result`."""
+    list_examples: Callable[[], list[Any]]  # new arguments for `compute_result`, each with a table first
+    compute_result: Callable[..., Any]  # calls an instance of the component with such arguments
+    validate_result: Callable[..., None]  # raises an exception if a study would refuse the result
 
     def iterate_results(self) -> Iterator[tuple[Any, tuple[Any, ...], tuple[Any, ...], Any]]:
         """Yield the instance, each accepted example before and after the call, and the result."""
