@@ -38,12 +38,23 @@ def add_metrics(study: StudyRecord, evaluation: Evaluation, tabulate: Tabulate) 
         if index >= len(evaluation.overall):
             selected = selected[selected.subject == row.patient]
         factor = OVERLAP_FACTOR if evaluation.has_overlap and row.variant != CHANCE else 1
-        rows.append(_summarize_values(selected, clusters, factor))
-    columns = pd.DataFrame(
-        rows, columns=[name for score in metrics for name in score.column_names], dtype=float
-    )
+        rows.append(dict.fromkeys((name for score in metrics for name in score.column_names), np.nan))
+        for score, scored in selected.groupby("score", sort=False):
+            by_seed = scored.pivot_table("value", "seed", "subject").reindex(columns=clusters.index)
+            rows[-1] |= summarize_subjects(score, by_seed, clusters, factor)
+    columns = pd.DataFrame(rows, dtype=float)
     summary, overall = evaluation.summary.join(columns), evaluation.overall.join(columns)
     return replace(evaluation, summary=summary, overall=overall, metrics=list(metrics))
+
+
+def summarize_subjects(
+    score: Score, by_seed: pd.DataFrame, clusters: pd.Series, variance_factor: float
+) -> dict[str, float]:
+    """Return the mean of (seeds, subjects) scores, with its interval. A missing one is the subject's mean."""
+    means = by_seed.mean()
+    design = Design(clusters[means.index].to_numpy(), np.ones(len(means)))
+    values, weights = by_seed.fillna(means).to_numpy(float), means.notna().to_numpy(float)
+    return design.summarize(score, values, weights, variance_factor)
 
 
 def check_score(metric: Metric, value: object) -> float:
@@ -128,15 +139,3 @@ def _cluster_subjects(study: StudyRecord) -> pd.Series:
     return pd.Series(
         find_clusters([subjects.get_indexer(names) for names in fold_subjects], len(subjects)), subjects
     )
-
-
-def _summarize_values(values: pd.DataFrame, clusters: pd.Series, variance_factor: float) -> dict[str, float]:
-    """Return the columns of one row of the summary, from its rows of `_score_subjects`."""
-    summary: dict[str, float] = {}
-    design = Design(clusters.to_numpy(), np.ones(len(clusters)))
-    for score, rows in values.groupby("score", sort=False):
-        by_seed = rows.pivot_table("value", "seed", "subject").reindex(columns=clusters.index)
-        means = by_seed.mean()  # a subject's mean stands in for a seed without a score
-        weights = means.notna().to_numpy(float)
-        summary |= design.summarize(score, by_seed.fillna(means).to_numpy(), weights, variance_factor)
-    return summary

@@ -54,7 +54,8 @@ class FoldScorer:
         self.scores = compute_scores(self.times, self._probabilities, self.rule)
         self.is_interictal = labels.is_interictal[indices]
         self.is_preictal = np.isin(indices, labels.select_preictal(self.seizure, self.rule.preictal_min))
-        hours = labels.durations[indices] / 3600
+        self.durations = labels.durations[indices]
+        hours = self.durations / 3600
         self._cumulative_hours = np.append(0, hours.cumsum())
         self._cumulative_interictal_hours = np.append(0, (hours * self.is_interictal).cumsum())
 
@@ -70,20 +71,18 @@ class FoldScorer:
         alarms, (opened, closed) = find_alarms(triggers, rule), find_warnings(triggers, rule)
         horizon_s = 60 * rule.horizon_min
         is_predicted = mark_periods(np.array(onset), opened + horizon_s, closed).item()
+        is_strict = mark_periods(np.array(onset), alarms + horizon_s, alarms + rule.refractory_s)
+        opening = opened[closed.searchsorted(onset - TOLERANCE_S)] if is_predicted else np.nan
         refractory_periods = find_refractory_periods(alarms, rule)
         return {
             "predicted": int(is_predicted),
-            "strict_predicted": int(
-                mark_periods(np.array(onset), alarms + horizon_s, alarms + rule.refractory_s)
-            ),
+            "strict_predicted": int(is_strict),
             "false_alarms": int(self.is_interictal[self.times.searchsorted(alarms)].sum()),
             "interictal_hours": self._cumulative_interictal_hours[-1],
             "refractory_hours": self._sum_periods(self._cumulative_interictal_hours, *refractory_periods),
             "tested_hours": self._cumulative_hours[-1],
             "warning_hours": self._sum_periods(self._cumulative_hours, opened, closed),
-            "warning_min": (onset - opened[closed.searchsorted(onset - TOLERANCE_S)]) / 60
-            if is_predicted
-            else np.nan,
+            "warning_min": (onset - opening) / 60,
             "preictal_min": rule.preictal_min,
             "control_share": self._measure_control_share(threshold),
         }

@@ -60,9 +60,8 @@ class Stretch:
         The detections are rotated within the stretch by each of `shifts`, in seconds.
         """
         pieces = self.cut_events(events)
-        return self._overlap(self.tolerances, pieces, -shifts), ~self._overlap(
-            pieces, self.tolerances, shifts
-        )
+        is_detected = self._overlap(self.tolerances, pieces, -shifts)
+        return is_detected, ~self._overlap(pieces, self.tolerances, shifts)
 
     def count_events(self, events: np.ndarray, *, is_shifted: bool = False) -> list[float]:
         """Return `COUNT_NAMES`. With `is_shifted`, they are the means over all circular shifts."""

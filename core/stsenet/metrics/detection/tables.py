@@ -17,9 +17,10 @@ from stsenet.metrics.detection.scoring import (
 )
 from stsenet.metrics.evaluation import Evaluation
 from stsenet.metrics.holdout import read_holdout
+from stsenet.metrics.plugins import summarize_subjects
 from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.metrics.results import summarize_costs, tabulate_results
-from stsenet.statistics.comparison import CHANCE, Design, compare_variants
+from stsenet.statistics.comparison import CHANCE, compare_variants
 from stsenet.statistics.counts import compute_binomial_interval, compute_poisson_interval
 from stsenet.statistics.means import OVERLAP_FACTOR, adjust_holm
 from stsenet.statistics.scores import AUC, Score
@@ -154,10 +155,7 @@ def _summarize_scores(rows: pd.DataFrame, clusters: pd.Series, variance_factor: 
     }
     summary, by_seed = totals.to_dict(), rows.pivot(index="seed", columns="patient")
     for score in (score for score in SCORES if rows[score.name].notna().any()):
-        means = by_seed[score.name].mean()
-        design = Design(clusters[means.index].to_numpy(), np.ones(len(means)))
-        values, weights = by_seed[score.name].fillna(means).to_numpy(float), means.notna().to_numpy(float)
-        summary |= design.summarize(score, values, weights, variance_factor)
+        summary |= summarize_subjects(score, by_seed[score.name], clusters, variance_factor)
         if score in exact_intervals:
             summary = score.widen_interval(summary, exact_intervals[score])
     return summary

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stsenet.data.labels.seizures.timeline import Seizure
-from stsenet.metrics.records import DatasetRecord, RunRecord, RunResult, StudyRecord
+from stsenet.metrics.records import DatasetRecord, RunRecord, StudyRecord
 from stsenet.seizures.alarms import AlarmRule, AlarmStream
 from stsenet.seizures.controls import Controls
 from stsenet.seizures.labels import Labels
@@ -65,15 +65,12 @@ def _create_stored_labels(dataset: DatasetRecord, protocol: Protocol) -> Labels:
 
 def create_scorers(study: StudyRecord, runs: Sequence[RunRecord]) -> ScoredRuns:
     """Pair each of `runs` that has a result with its scorer."""
-    protocol = read_protocol(study)
-    return [
-        (run, _create_fold_scorer(_create_stored_labels(study.datasets[run.dataset], protocol), run.result))
-        for run in runs
-        if run.result
-    ]
+    return [(run, _create_fold_scorer(study, run)) for run in runs if run.result]
 
 
-def _create_fold_scorer(labels: Labels, result: RunResult) -> FoldScorer:
+def _create_fold_scorer(study: StudyRecord, run: RunRecord) -> FoldScorer:
+    assert run.result is not None
+    labels, result = _create_stored_labels(study.datasets[run.dataset], read_protocol(study)), run.result
     predictions = FoldPredictions(
         Seizure(*result.details["held_out"]),
         AlarmRule(**result.details["alarm"]),
@@ -88,15 +85,14 @@ def _create_fold_scorer(labels: Labels, result: RunResult) -> FoldScorer:
 def tabulate_alarms(study: StudyRecord, run: RunRecord) -> pd.DataFrame:
     """Return the columns of ``predictions.csv`` from ``label`` on, a row for each test window."""
     assert run.result is not None
-    labels, result = _create_stored_labels(study.datasets[run.dataset], read_protocol(study)), run.result
-    scorer = _create_fold_scorer(labels, result)
+    scorer, result = _create_fold_scorer(study, run), run.result
     alarms = AlarmStream(scorer.rule).push(scorer.times, result.outputs[:, 1])
     codes = np.select([scorer.is_interictal, scorer.is_preictal], [0, 1], 2)
     return pd.DataFrame(
         {
             "label": np.array([*CLASS_NAMES, "other"], object)[codes],
             **{f"p_{name}": outputs for name, outputs in zip(CLASS_NAMES, result.outputs.T, strict=True)},
-            "duration_s": labels.durations[result.indices].round(6),
+            "duration_s": scorer.durations.round(6),
             "time_to_seizure_s": (scorer.seizure.onset - scorer.times).round(6),
             "score": alarms.score.astype(np.float32),
             **{name: getattr(alarms, name).astype(np.int8) for name in ("alarm", "warning", "refractory")},

@@ -1,6 +1,6 @@
 """Score and compare the stored runs of a study of seizure prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,25 +37,18 @@ RESULT_NAMES = [
 def evaluate_prediction(study: StudyRecord) -> Evaluation:
     """Score the alarms of every run, and compare the variants by AUC over seizures or patients."""
     study = separate_patients(study)
-    overall_rows, patient_rows, all_counts, curves = [], [], [], []
+    groups, counts, curves = study.group_runs(), {}, []
     run_scores: dict[RunRecord, Any] = {}
-    for name, runs in study.group_runs().items():
+    for name, runs in groups.items():
         scored_runs = create_scorers(study, runs)
-        counts = _tabulate_counts(scored_runs) if scored_runs else pd.DataFrame()
-        run_scores |= dict(zip((run for run, _ in scored_runs), counts.to_dict("records"), strict=True))
-        all_counts.append(counts)
-        overall_rows.append({"variant": name, **_summarize_runs(runs, counts)})
+        counts[name] = _tabulate_counts(scored_runs) if scored_runs else pd.DataFrame()
+        run_scores |= dict(zip((run for run, _ in scored_runs), counts[name].to_dict("records"), strict=True))
         if len(scored_runs) == len(runs):
             curves.append(_sweep_thresholds(scored_runs))
-        for patient in study.datasets if len(study.datasets) > 1 else ():
-            patient_runs = [run for run in runs if run.dataset == patient]
-            patient_rows.append(
-                {"variant": name, "patient": patient, **_summarize_runs(patient_runs, counts)}
-            )
 
-    overall = pd.DataFrame(overall_rows)
+    overall = _summarize_variants(groups, counts, study.datasets)
     unit = "patient" if len(study.datasets) >= MINIMUM_UNIT_COUNT else "seizure"
-    units = tabulate_units(pd.concat(all_counts), unit)
+    units = tabulate_units(pd.concat(counts.values()), unit)
     failed = set(overall.variant[overall.failed_runs > 0])
     has_overlap = any(dataset.attributes.get("has_overlap") for dataset in study.datasets.values())
     comparison = compare_variants(
@@ -63,8 +56,12 @@ def evaluate_prediction(study: StudyRecord) -> Evaluation:
     )
     overall = overall.join(comparison, on="variant")
     overall = correct_grids(overall, units, AUC, study.grids, failed)
+    summary = overall.assign(patient=next(iter(study.datasets)))
+    if len(study.datasets) > 1:
+        tables = [_summarize_variants(groups, counts, [name]).assign(patient=name) for name in study.datasets]
+        summary = pd.concat([overall.assign(patient=ALL_PATIENTS), *tables]).fillna({"verdict": ""})
     return Evaluation(
-        summary=_append_patients(overall, patient_rows, list(study.datasets)),
+        summary=summary[["variant", "patient", *overall.columns[1:]]].reset_index(drop=True),
         overall=overall,
         results=tabulate_results(study, run_scores, ["patient", "fold", "seed", *RESULT_NAMES]),
         units=units,
@@ -88,12 +85,17 @@ def _tabulate_counts(scored_runs: ScoredRuns) -> pd.DataFrame:
     return counts.assign(**compute_event_scores(counts.assign(run_count=1)))
 
 
-def _summarize_runs(runs: Sequence[RunRecord], counts: pd.DataFrame) -> dict[str, float]:
-    """With a failed run there are no scores, as those of the other runs alone would be biased."""
-    costs, scores = summarize_costs(runs), dict.fromkeys(SUMMARY_NAMES, np.nan)
-    if not costs["failed_runs"]:
-        scores |= summarize_counts(counts[counts.patient.isin({run.dataset for run in runs})])
-    return scores | costs
+def _summarize_variants(
+    groups: Mapping[str, Sequence[RunRecord]], counts: Mapping[str, pd.DataFrame], patients: Collection[str]
+) -> pd.DataFrame:
+    """Pool `patients`. With a failed run there are no scores, as those of the others would be biased."""
+    rows = []
+    for name, runs in groups.items():
+        costs = summarize_costs([run for run in runs if run.dataset in patients])
+        rows.append({"variant": name, **dict.fromkeys(SUMMARY_NAMES, np.nan), **costs})
+        if not costs["failed_runs"]:
+            rows[-1] |= summarize_counts(counts[name][counts[name].patient.isin(list(patients))])
+    return pd.DataFrame(rows)
 
 
 def _sweep_thresholds(scored_runs: ScoredRuns) -> pd.DataFrame:
@@ -119,18 +121,5 @@ def tabulate_units(counts: pd.DataFrame, unit: str) -> pd.DataFrame:
         patient if unit == "patient" else f"{patient}, seizure {fold + 1}"
         for patient, fold in zip(seizures.patient, seizures.fold, strict=True)
     ]
-    groups = seizures.rename(columns={"patient": "cluster"}).groupby(
-        ["variant", "unit", "cluster"], sort=False
-    )
+    groups = seizures.assign(cluster=seizures.patient).groupby(["variant", "unit", "cluster"], sort=False)
     return groups[AUC.name].agg(**{AUC.name: "mean", "weight": "size"}).reset_index()
-
-
-def _append_patients(
-    overall: pd.DataFrame, patient_rows: list[dict[str, Any]], patients: Sequence[str]
-) -> pd.DataFrame:
-    """Return ``summary.csv``: the overall rows and, with several patients, the rows of each."""
-    table = overall.assign(patient=ALL_PATIENTS if patient_rows else patients[0])
-    if patient_rows:
-        by_patient = pd.DataFrame(sorted(patient_rows, key=lambda row: patients.index(row["patient"])))
-        table = pd.concat([table, by_patient], ignore_index=True).fillna({"verdict": ""})
-    return table[["variant", "patient", *overall.columns[1:]]]
