@@ -36,12 +36,12 @@ def select_controls(labels: Labels, seizure: Seizure, rule: AlarmRule) -> Contro
     postictal_s = 60 * labels.protocol.postictal_min
     is_patient = labels.subjects == labels.subjects[labels.starts.searchsorted(seizure.onset) - 1]
     moments = labels.select_seizure_free(distance_s, max(distance_s, postictal_s))
-    moments = moments[
-        is_patient[moments] & (_sum_preictal_hours(labels, moments) >= labels.min_preictal_hours)
-    ]
+    moments = moments[is_patient[moments]]
+    moments = moments[_sum_preictal_hours(labels, moments) >= labels.min_preictal_hours]
     offsets = labels.ends[moments] - seizure.onset
     is_same_time = np.abs((offsets + DAY_S / 2) % DAY_S - DAY_S / 2) < TIME_OF_DAY_TOLERANCE_S
     recovered = labels.select_seizure_free(distance_s, postictal_s)
+    recovered = recovered[is_patient[recovered] & (labels.ends[recovered] > seizure.onset)]
 
     def select_nearest(windows: np.ndarray, hours: float) -> np.ndarray:
         ordered = windows[np.argsort(np.abs(labels.ends[windows] - seizure.onset), kind="stable")]
@@ -51,9 +51,7 @@ def select_controls(labels: Labels, seizure: Seizure, rule: AlarmRule) -> Contro
         select_nearest(moments[offsets < 0], ADJACENT_HOURS),
         select_nearest(moments[offsets > 0], ADJACENT_HOURS),
         select_nearest(moments[is_same_time & (np.abs(offsets) > DAY_S / 2)], OTHER_DAY_HOURS),
-        select_nearest(
-            recovered[is_patient[recovered] & (labels.ends[recovered] > seizure.onset)], RECOVERY_HOURS
-        ),
+        select_nearest(recovered, RECOVERY_HOURS),
     ]
     times = np.append(labels.ends[np.sort(np.concatenate(periods))], np.inf)
     history_s = rule.refractory_s + 60 * (rule.horizon_min + rule.smoothing_min)

@@ -26,10 +26,8 @@ def fit_seizure_fold(learner: Learner, labels: Labels, train: np.ndarray, seed: 
     history: list[Intervals] = [dict.fromkeys(trainer.seizures, float(protocol.shortest_min))]
     for _ in range(protocol.max_rounds):
         validation = trainer.cross_validate(history[-1])
-        if (
-            protocol.preictal_min != "learn"
-            or (grown := validation.grow_intervals(history[-1])) == history[-1]
-        ):
+        grown = validation.grow_intervals(history[-1]) if protocol.preictal_min == "learn" else history[-1]
+        if grown == history[-1]:
             break
         history.append(grown)
     scorer = trainer.fit_model(history[-1], trainer.interictal)

@@ -56,11 +56,9 @@ class FoldTrainer:
         probability = np.full(len(self.labels.starts), np.nan)
         segments = []
         for side in (0, 1):
-            validation_seizures = self.seizures[side::2] if len(self.seizures) > 1 else ()
+            held_out = self.seizures[side::2] if len(self.seizures) > 1 else ()
             side_segments = self._sample_segments(np.concatenate(quarters[side::2]), budget)
-            pools = [
-                self.select_preictal(seizure, far_min)[:: self._stride] for seizure in validation_seizures
-            ]
+            pools = [self.select_preictal(seizure, far_min)[:: self._stride] for seizure in held_out]
             stride = math.ceil(sum(map(len, pools)) / budget)
             scored = np.unique(np.concatenate([*side_segments, *(pool[::stride] for pool in pools)]))
             interictal = self.labels.select_distant(np.concatenate(quarters[1 - side :: 2]), scored)
@@ -69,15 +67,8 @@ class FoldTrainer:
                     "Too little interictal time to choose a threshold. Lower prediction.margin_min or "
                     "prediction.interictal_distance_min, or add recordings."
                 )
-            scorer = self.fit_model(
-                {
-                    seizure: intervals[seizure]
-                    for seizure in self.seizures
-                    if seizure not in validation_seizures
-                },
-                interictal,
-            )
-            probability[scored] = scorer(scored)
+            trained = {seizure: intervals[seizure] for seizure in self.seizures if seizure not in held_out}
+            probability[scored] = self.fit_model(trained, interictal)(scored)
             segments += side_segments
         return Validation(self, probability, segments)
 
@@ -106,43 +97,29 @@ class Validation:
         """Extend each interval block by block, while the blocks score nearer to it than to the baseline."""
         protocol = self.trainer.protocol
         per_block = math.ceil(60 * protocol.block_min / self.trainer.validation_step_s)
-        blocks = [
-            block
+        levels = [
+            self.probability[block].mean()
             for segment in self.segments
             for block in np.array_split(segment, max(1, len(segment) // per_block))
         ]
-        interictal_level = np.quantile(
-            [self.probability[block].mean() for block in blocks], INTERICTAL_QUANTILE
-        )
-        cutoffs = {}
-        for seizure in intervals:
-            baseline = self._average_probability(
-                seizure, protocol.longest_min + BASELINE_MIN, protocol.longest_min
-            )
-            cutoffs[seizure] = self._find_midpoint(
-                np.fmax(interictal_level, baseline), self._average_probability(seizure, protocol.shortest_min)
-            )
-        recognised = {seizure: cutoff for seizure, cutoff in cutoffs.items() if cutoff is not None}
-        if 2 * len(recognised) <= len(intervals):  # drift can explain one seizure, but rarely most of them
-            return intervals
-        return {
-            **intervals,
-            **{
-                seizure: self._extend_interval(seizure, intervals[seizure], cutoff)
-                for seizure, cutoff in recognised.items()
-            },
-        }
+        interictal_level, far_min = np.quantile(levels, INTERICTAL_QUANTILE), protocol.longest_min
+        extended = {}
+        for seizure, minutes in intervals.items():
+            baseline = self._average_probability(seizure, far_min + BASELINE_MIN, far_min)
+            level = self._average_probability(seizure, protocol.shortest_min)
+            if (cutoff := self._find_midpoint(np.fmax(interictal_level, baseline), level)) is not None:
+                extended[seizure] = self._extend_interval(seizure, minutes, cutoff)
+        # Drift can explain one seizure that is recognised, but rarely most of them.
+        return {**intervals, **extended} if 2 * len(extended) > len(intervals) else intervals
 
     def choose_alarm_rule(self, intervals: Intervals) -> AlarmRule:
         """Return the rule with a threshold midway between the interictal peaks and the preictal level."""
         labels, protocol = self.trainer.labels, self.trainer.protocol
 
         def create_rule(threshold: float, step_s: float) -> AlarmRule:
-            min_windows = math.ceil(30 * protocol.smoothing_min / step_s)
+            min_windows = max(1, math.ceil(30 * protocol.smoothing_min / step_s))
             minutes = fmean(intervals.values())
-            return AlarmRule(
-                threshold, minutes, protocol.horizon_min, protocol.smoothing_min, max(1, min_windows)
-            )
+            return AlarmRule(threshold, minutes, protocol.horizon_min, protocol.smoothing_min, min_windows)
 
         smoothing_rule = create_rule(math.inf, self.trainer.validation_step_s)
         scores = [
@@ -152,24 +129,17 @@ class Validation:
         peaks = sorted((np.nan_to_num(score).max() for score in scores), reverse=True)
         hours = sum(map(len, self.segments)) * self.trainer.validation_step_s / 3600
         interictal_peak = float(peaks[int(protocol.false_alarms_per_hour * hours)])
-        level = np.median(
-            [self._average_probability(seizure, protocol.shortest_min) for seizure in intervals]
-        )
-        return create_rule(
-            self._find_midpoint(interictal_peak, level) or max(interictal_peak, 0.5), labels.step_s
-        )
+        levels = [self._average_probability(seizure, protocol.shortest_min) for seizure in intervals]
+        threshold = self._find_midpoint(interictal_peak, np.median(levels)) or max(interictal_peak, 0.5)
+        return create_rule(threshold, labels.step_s)
 
     def _extend_interval(self, seizure: Seizure, minutes: float, cutoff: float) -> float:
         protocol = self.trainer.protocol
         while minutes < protocol.longest_min:
             extended = min(minutes + protocol.block_min, protocol.longest_min)
-            recorded_min = 60 * self.trainer.labels.sum_hours(
-                self.trainer.select_preictal(seizure, extended, minutes)
-            )
-            if (
-                2 * recorded_min < extended - minutes
-                or not self._average_probability(seizure, extended, minutes) > cutoff
-            ):
+            block = self.trainer.select_preictal(seizure, extended, minutes)
+            is_recorded = 2 * 60 * self.trainer.labels.sum_hours(block) >= extended - minutes
+            if not (is_recorded and self._average_probability(seizure, extended, minutes) > cutoff):
                 break
             minutes = extended
         return minutes

@@ -20,7 +20,7 @@ def describe_patient(outcome: Outcome, labels: Labels) -> dict[str, Any]:
         for lead, hours in preictal.items()
         if lead not in labels.usable_leads
     ]
-    lead_onsets = {lead.onset for lead in labels.leads}
+    leads = {lead.onset for lead in labels.leads}
     return {
         "patient": cohort.name or "all",
         "recordings": len(cohort.entries),
@@ -33,11 +33,7 @@ def describe_patient(outcome: Outcome, labels: Labels) -> dict[str, Any]:
         "n_folds": outcome.fold_count,
         "no_folds_because": outcome.problem,
         "seizures": [
-            {
-                "onset_h": round(onset / 3600, 3),
-                "seconds": round(end - onset, 1),
-                "lead": onset in lead_onsets,
-            }
+            {"onset_h": round(onset / 3600, 3), "seconds": round(end - onset, 1), "lead": onset in leads}
             for onset, end in cohort.attributes["seizures"]
         ],
         "annotations": [

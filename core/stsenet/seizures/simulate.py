@@ -75,9 +75,8 @@ def simulate_patient(
         gains = np.exp(drift * np.sin(2 * math.pi * seconds / periods + phases).sum(axis=1) / math.sqrt(2))
         time_to_onset = onsets[:, None] - seconds
         if preictal_min:
-            gains[
-                1, ((time_to_onset > 0) & (time_to_onset <= 60 * (preictal_min + horizon_min))).any(axis=0)
-            ] *= PREICTAL_GAIN
+            is_preictal = (time_to_onset > 0) & (time_to_onset <= 60 * (preictal_min + horizon_min))
+            gains[1, is_preictal.any(axis=0)] *= PREICTAL_GAIN
         gains = gains.repeat(sfreq, axis=1)
         signals = simulate_background(rng, n_chans, 3600 * sfreq, sfreq) * gains[0]
         signals += weights @ (RHYTHM_UV * gains[1:] * [_simulate_rhythm(rng, hz, sfreq) for hz in RHYTHMS_HZ])
