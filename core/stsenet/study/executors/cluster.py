@@ -3,7 +3,6 @@
 import logging
 import os
 import threading
-from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -65,23 +64,19 @@ class DaskExecutor(ExitStack):
 
         if max(self._client.nthreads().values(), default=1) > 1:
             logger.warning("A Dask worker trains one model at a time. Start a process for each core or GPU.")
-        waiting, completed = deque(runs), as_completed(loop=self._client.loop)
-        submitted: dict[Any, Any] = {}
-        while waiting or submitted:
-            limit = max(MIN_SUBMITTED_RUNS, 2 * self.concurrency)
-            while waiting and len(submitted) < limit:
-                run = waiting.popleft()
-                try:
-                    payload = transfer.serialize_run(run)
-                except Exception as error:
-                    yield run, f"It cannot be sent to a worker ({error!r})."
-                else:
-                    future = self._client.submit(_execute_run, payload, self._device, pure=False)
-                    submitted[future] = run
-                    completed.add(future)
-            if submitted:
-                future = next(completed)
-                yield submitted.pop(future), _receive_outcome(future)
+        completed, submitted = as_completed(loop=self._client.loop), {}
+        for run in runs:
+            try:
+                payload = transfer.serialize_run(run)
+            except Exception as error:
+                yield run, f"It cannot be sent to a worker ({error!r})."
+                continue
+            completed.add(future := self._client.submit(_execute_run, payload, self._device, pure=False))
+            submitted[future] = run
+            while len(submitted) >= MIN_SUBMITTED_RUNS and len(submitted) >= 2 * self.concurrency:
+                yield submitted.pop(future := next(completed)), _receive_outcome(future)
+        for future in completed:
+            yield submitted.pop(future), _receive_outcome(future)
 
 
 def _receive_outcome(future: Any) -> Any:
