@@ -50,11 +50,10 @@ def compute_part_digest(part: Part) -> str:
 def _is_importable(cls: type) -> bool:
     """A class in a notebook, a script or a function may depend on variables that no file holds."""
     try:
-        return (
-            cls.__module__ != "__main__" and attrgetter(cls.__qualname__)(sys.modules[cls.__module__]) is cls
-        )
+        imported = attrgetter(cls.__qualname__)(sys.modules[cls.__module__])
     except (AttributeError, KeyError):
         return False
+    return imported is cls and cls.__module__ != "__main__"
 
 
 def _hash_sources(module_name: str) -> str:

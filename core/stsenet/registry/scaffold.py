@@ -12,20 +12,6 @@ from stsenet.plugin import KINDS
 from stsenet.registry.discovery import LOCAL, get_registry, get_short_name
 
 TEMPLATE_DIRECTORY = Path(__file__).with_name("template")
-EXAMPLES = {  # kind -> the class in its template, and its summary
-    "embedding": ("Convolution", "One convolution over time"),
-    "spectral": ("Differences", "Means and differences of neighbouring samples"),
-    "temporal": ("Averages", "Local means, projected to several features"),
-    "gcse": ("Gate", "A learned gate on each feature"),
-    "pooling": ("LogPower", "The logarithm of the mean square"),
-    "head": ("Perceptron", "A classifier with one hidden layer"),
-    "context": ("Change", "Each feature less its mean over the preceding windows"),
-    "preprocess": ("MovingAverage", "A causal moving average"),
-    "model": ("SmallConvNet", "A small convolutional network"),
-    "reader": ("TextReader", "A text file with a column for each channel"),
-    "splitter": ("SubjectBlocks", "Each fold holds out consecutive subjects"),
-    "metric": ("HitRate", "The share of windows whose output is within a tolerance of the truth"),
-}
 KINDS_WITHOUT_VARIANT = ("reader", "splitter", "metric")
 
 
@@ -52,7 +38,8 @@ def write_plugin(output_directory: Path, kind: str = "spectral") -> str:
         templates[f"{module}/variants.yaml"] = "variants.yaml"
     if kind == "reader":
         templates[f"{module}/example.{module}"] = "reader-example"
-    class_name, summary = EXAMPLES[kind]
+    example = (TEMPLATE_DIRECTORY / f"components/{kind}.py.txt").read_text(encoding="utf-8")
+    class_name, summary = re.findall(r"\nclass (\w+)", example)[0], example.partition(".")[0].lstrip('"')
     values = {"name": name, "module": module, "kind": kind, "class_name": class_name, "summary": summary}
     values["setting"] = f'["{name}"]' if kind == "preprocess" else f'"{name}"'
     for path, template in templates.items():

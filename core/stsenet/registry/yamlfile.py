@@ -123,20 +123,18 @@ class _Loader(yaml.SafeLoader):
         if not isinstance(node, yaml.MappingNode):
             raise _create_error("this is tagged as a mapping, and is none", node.start_mark)
         self.flatten_mapping(node)
-        mapping = LocatedDict(
-            (key.value, self.construct_object(value, deep=True)) for key, value in node.value
-        )
-        mapping.locations = {
-            key.value: f"{self.name}, line {key.start_mark.line + 1}" for key, _ in node.value
-        }
+        pairs = [(key, self.construct_object(value, deep=True)) for key, value in node.value]
+        mapping = LocatedDict((key.value, value) for key, value in pairs)
+        mapping.locations = {key.value: self._format_location(key) for key, _ in pairs}
         return mapping
 
     def construct_located_list(self, node: Any) -> LocatedList:
         items = LocatedList(self.construct_sequence(node, deep=True))
-        items.locations = {
-            i: f"{self.name}, line {item.start_mark.line + 1}" for i, item in enumerate(node.value)
-        }
+        items.locations = dict(enumerate(map(self._format_location, node.value)))
         return items
+
+    def _format_location(self, node: Any) -> str:
+        return f"{self.name}, line {node.start_mark.line + 1}"
 
 
 _Loader.add_constructor("tag:yaml.org,2002:seq", _Loader.construct_located_list)
