@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from stsenet_plugins.spectral.wavelet import load_wavelet_taps
 
-BANDS = ("gamma", "beta", "alpha", "theta", "delta")
+BAND_INITIALS = "gbatd"  # gamma, beta, alpha, theta and delta
 WAVELET_KEY = "MultiLevel_Spectral.conv.weight"
 FRONTEND = {
     r"embedding\.0\.conv_input": "embedding.conv",
@@ -63,9 +63,7 @@ def _rename_keys(source: dict[str, Tensor], names: dict[str, str]) -> dict[str, 
         for pattern, template in names.items():
             if match := re.fullmatch(pattern, layer):
                 first = match[1] if match.groups() else "0"
-                index = (
-                    int(first) - 1 if first.isdigit() else [name[0] for name in BANDS].index(first[0].lower())
-                )
+                index = int(first) - 1 if first.isdigit() else BAND_INITIALS.index(first[0].lower())
                 name = template.format(*match.groups(), index=index)
                 name = name if name.startswith("temporal.weights") else f"{name}.{tensor}"
                 is_matrix = value.ndim == 4 and name.startswith("head.classifier")
@@ -77,7 +75,8 @@ def _adapt_filters(taps: Tensor, model_taps: Tensor | None) -> Tensor:
     """Fit the checkpoint's (2, features, 8) filters to the decomposer's."""
     if model_taps is not None and model_taps.ndim == 3:
         return taps
-    if not taps.cpu().double().allclose(load_wavelet_taps("db4")[:, None], atol=1e-3):
+    db4 = load_wavelet_taps("db4")
+    if not taps.cpu().double().allclose(db4[:, None], atol=1e-3):
         raise ValueError(
             "This checkpoint's wavelet filters are not db4: the authors' whole network overwrites them with "
             "random ones. Load it into the variant 'paper-as-released'."
@@ -85,7 +84,7 @@ def _adapt_filters(taps: Tensor, model_taps: Tensor | None) -> Tensor:
     if (
         model_taps is None
         or model_taps.shape != (2, 8)
-        or not model_taps.cpu().double().allclose(load_wavelet_taps("db4"), atol=1e-3)
+        or not model_taps.cpu().double().allclose(db4, atol=1e-3)
     ):
         raise ValueError(
             "This checkpoint has the db4 filters, and the model has not. Load it into the variant 'paper'."

@@ -55,9 +55,8 @@ def compute_margins(
     if boundary == "wrap":
         return last.narrow(dim, end - left, left), first.narrow(dim, 0, right)
     skipped = int(boundary == "reflect" and end > 1)
-    return first.narrow(dim, skipped, left).flip(dim), last.narrow(dim, end - skipped - right, right).flip(
-        dim
-    )
+    before, after = first.narrow(dim, skipped, left), last.narrow(dim, end - skipped - right, right)
+    return before.flip(dim), after.flip(dim)
 
 
 def filter_features(x: Tensor, taps: Tensor, stride: int) -> Tensor:

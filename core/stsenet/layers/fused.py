@@ -126,9 +126,8 @@ class _Convolve(torch.autograd.Function):
         if torch.is_grad_enabled():
 
             def definition(x: Tensor, scale: Any, shift: Any, weight: Tensor) -> ConvOutput:
-                return _convolve_and_sum(
-                    _apply_factors(x, scale, shift), weight, ctx.geometry, centered is not None
-                )
+                activation = _apply_factors(x, scale, shift)
+                return _convolve_and_sum(activation, weight, ctx.geometry, centered is not None)
 
             grads = (grad, grad_sums, grad_squares)
             return *differentiate_definition(definition, (x, scale, shift, weight), grads), *option_grads

@@ -6,6 +6,7 @@ statistics follow from the taps so far and the input's autocorrelation.
 """
 
 from collections.abc import Callable
+from functools import cache, partial
 
 import torch
 import torch.nn.functional as F
@@ -32,7 +33,7 @@ def run_folded(layers: Callable[[Tensor, Normalize], Tensor], x: Tensor, reach: 
     probes = torch.cat((torch.eye(length + 1, 4 * reach, dtype=x.dtype, device=x.device), ends))
     probes[length].zero_()
     is_signal = (torch.arange(probes.shape[0], device=x.device) >= length)[:, None]
-    moments: list[tuple[Tensor, Tensor]] = []
+    compute_input_moments = cache(partial(_compute_patch_moments, rows, reach))
 
     def split_responses(h: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the taps (features, length), bias (features,) and edges (features, rows, 2 * reach)."""
@@ -40,14 +41,10 @@ def run_folded(layers: Callable[[Tensor, Normalize], Tensor], x: Tensor, reach: 
         return h[0, :, :length, reach], h[0, :, length, reach], edges
 
     def normalize(norm: Norm, h: Tensor) -> Tensor:
-        if norm.training and not moments:
-            moments.append(_compute_patch_moments(rows, reach))
-        batch_moments = (
-            _compute_output_moments(*split_responses(h.double()), *moments[0], n_times)
-            if norm.training
-            else None
-        )
-        scale, mean = norm.fold(batch_moments, rows.numel())
+        moments = None
+        if norm.training:
+            moments = _compute_output_moments(*split_responses(h.double()), *compute_input_moments(), n_times)
+        scale, mean = norm.fold(moments, rows.numel())
         # The impulses carry the linear part alone, so that a large bias does not round small taps away.
         return h * scale[:, None, None] + (norm.bias - mean * scale)[:, None, None] * is_signal
 

@@ -58,9 +58,8 @@ class Residual(Embedding):
         blocks: list[Any] = list(self.blocks)
         if not all(is_unmodified(block, Block) for block in blocks):
             return []
-        convs = [
-            self.conv,
-            *(layer for block in blocks for layer in (block.conv1, block.conv2, block.expand)),
-        ]
-        norms = [self.norm, *(layer for block in blocks for layer in (block.norm1, block.norm2))]
+        convs, norms = [self.conv], [self.norm]
+        for block in blocks:
+            convs += block.conv1, block.conv2, block.expand
+            norms += block.norm1, block.norm2
         return convs if all(map(is_plain_conv, convs)) and all(map(is_plain_norm, norms)) else []

@@ -97,12 +97,9 @@ class Sinc(BandPassBank):
         low, high = torch.tensor([(band.low_hz, band.high_hz) for band in self.bands]).T
         lowest, highest = torch.tensor(self.bounds).T
         narrowest = (high - low) / 8
-        for name, value in {
-            "lowest": lowest,
-            "room": highest - narrowest - lowest,
-            "narrowest": narrowest,
-        }.items():
-            self.register_buffer(name, value.clone())
+        self.register_buffer("lowest", lowest.clone())
+        self.register_buffer("room", highest - narrowest - lowest)
+        self.register_buffer("narrowest", narrowest)
         # Positions from 0 to 1 within the room, so that one learning rate suits a band of any width.
         self.positions = nn.Parameter((torch.stack((low, high - narrowest)) - lowest) / self.room)
 

@@ -36,9 +36,7 @@ def compute_lattice_angles(low: Tensor) -> Tensor:
     """Return the angles whose lattice has this orthogonal low-pass, by undoing one rotation at a time."""
     taps, angles = low.numpy().copy(), []
     while len(taps) > 2:
-        taps = _restore_orthogonality(
-            taps
-        )  # without it, rounding errors grow with each step of a long filter
+        taps = _restore_orthogonality(taps)  # or rounding errors grow with each step of a long filter
         high = taps[::-1] * np.resize([-1, 1], len(taps))
         i = int(abs(taps[1]) + abs(high[1]) > abs(taps[0]) + abs(high[0]))
         angle = math.atan2(-high[i], taps[i])
