@@ -17,13 +17,13 @@ variants:
     summary: The authors' released network, whose initialiser replaces db4 with random filters
     spectral: random-conv
   recommended:
-    summary: Covariances, spectra and time courses, under cross-validated ridge regressions
+    summary: Covariances, spectra, time courses and scattering, under stacked ridge regressions
     embedding: none
     spectral: broadband
     temporal: none
     gcse: none
-    pooling: [log-covariance, spectrum, segments]
-    head: ridge
+    pooling: [log-euclidean, {use: spectrum, resolution_hz: 0.5}, segments, scattering, shape]
+    head: kernel-stack
   detector:
     summary: Each channel's spectrum against its recent background, for seizures in any montage
     embedding: none

@@ -27,6 +27,7 @@ from stsenet.layers import join
 from stsenet.rates import get_nominal_rate
 
 ONSET_TOLERANCE_S = 1e-6
+DEFAULT_WINDOW_S = 5  # for a network that has no training windows
 
 Count = Annotated[int, Field(ge=1, le=4096)]
 """The type of an option such as a width."""
@@ -68,6 +69,8 @@ class Spec:
     """The widths of the branches present so far: (spectral,) for temporal, (temporal, spectral) for gcSE,
     and one for each pooling for the head. Empty if the features form one branch."""
     n_outputs: int = 2
+    window_s: float = DEFAULT_WINDOW_S
+    """The length of the training windows, for a context."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,8 @@ class Stage(nn.Module):
     """A factor on the learning rate of this component's parameters."""
     weight_decay: bool = True
     """Whether weight decay applies to them. It is wrong for a parameter such as a frequency."""
+    description: str = ""
+    """A phrase for the methods, in which ``{option}`` stands for an option's value. See also `citations`."""
     skipped_checks: tuple[str, ...] = ()
     """The names of the conformance checks that do not apply to this component."""
 
@@ -252,11 +257,17 @@ class Context(Stage):
         """The most seconds between the onsets of a window and of another one that its output depends on."""
         return max(self.past_s, self.lead_in_s + self.future_s)
 
+    @property
+    def branches(self) -> tuple[int, ...]:
+        """As `Pooling.branches`. By default those of the input, unless the number of features changes."""
+        return self.spec.branches if self.out_features == self.spec.n_features else ()
+
     def forward(self, x: Tensor, onsets: np.ndarray, rows: np.ndarray) -> Tensor:
         """(windows, bands * n_features, 1, channels) -> (len(rows), bands * out_features, 1, out_chans)
 
         `onsets` holds each window's seconds into the recording, ascending and with gaps where the signal is
-        bad. `rows` holds the ascending indices of the requested windows, at least one.
+        bad. A join or the edge of an epoch counts as a short gap. `rows` holds the ascending indices of the
+        requested windows, at least one.
         """
         raise NotImplementedError
 
@@ -291,6 +302,9 @@ def find_context_rows(context: Any, onsets: np.ndarray, rows: np.ndarray) -> np.
 
 class Head(Stage):
     """Turns the features of all bands into logits."""
+
+    needs_epochs: bool = True
+    """False if `fit_statistics` solves it. After a front-end without parameters, a fit then runs no epoch."""
 
     def forward(self, x: Tensor) -> Tensor:
         """(batch, bands * n_features, 1, channels) -> (batch, n_outputs)"""

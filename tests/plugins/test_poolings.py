@@ -1,17 +1,18 @@
-"""The poolings `log-covariance`, `spectrum` and `segments`, against SciPy and pyRiemann."""
+"""The poolings of `recommended` and `log-covariance`, against SciPy, pyRiemann and float64 definitions."""
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import linalg, signal
+from scipy import linalg, signal, stats
 
 import stsenet
 from stsenet.model.fitting import fit_statistics
 from stsenet.stages import Band, Spec, TrainingBatches
-from stsenet_plugins.pooling.covariance import LogCovariance
+from stsenet_plugins.pooling.covariance import LogCovariance, LogEuclidean
 from stsenet_plugins.pooling.matrices import MIN_LOADING, MIN_VARIANCE, compute_logarithm
+from stsenet_plugins.pooling.scattering import Scattering, Shape
 from stsenet_plugins.pooling.segments import Segments
 from stsenet_plugins.pooling.spectrum import Spectrum
 
@@ -121,6 +122,64 @@ def test_channel_whitening_is_inverse_root_of_loaded_mean_covariance(factory):
     assert np.array_equal(
         pool_windows(factory, windows, fit=True, whiten=False), pool_windows(factory, windows)
     )
+
+
+@pytest.mark.parametrize("channel_count", [1, 4, 5])
+def test_log_euclidean_holds_each_pair_of_the_unwhitened_logarithm(channel_count):
+    windows = create_windows(channel_count=channel_count)
+    full = pool_windows(LogCovariance, windows, whiten=False).reshape(6, channel_count, 6, channel_count)
+    actual = pool_windows(LogEuclidean, windows).reshape(6, channel_count, 6, -1)
+    for row, offset in np.ndindex(channel_count, channel_count // 2 + 1):
+        np.testing.assert_allclose(actual[:, row, :, offset], full[:, row, :, (row + offset) % channel_count])
+
+
+def test_log_euclidean_keeps_the_principal_components():
+    sources = create_windows(20, 2)
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(7, 2)))[0]
+    reduced = pool_windows(LogEuclidean, axes @ sources, fit=True, components=2)
+    expected = pool_windows(LogEuclidean, sources)
+    np.testing.assert_allclose(reduced[:, :2].sum(1), expected[..., ::2].sum(1), atol=1e-6)  # the traces
+
+
+def convolve_with_wavelet(x, hz, bandwidth, sfreq):
+    """The modulus of a circular convolution with a Gabor wavelet, at the full rate and in the time domain."""
+    lags = np.arange(-8 * len(x), 8 * len(x))
+    sigma_s = 1 / (2 * np.pi * bandwidth * hz)
+    envelope = stats.norm.pdf(lags / sfreq, scale=sigma_s) / sfreq
+    wavelet = (envelope * np.exp(2j * np.pi * hz * lags / sfreq)).reshape(-1, len(x)).sum(0)
+    return abs(linalg.circulant(wavelet) @ (x - x.mean()))
+
+
+@pytest.mark.parametrize("sfreq", [128, 200])
+def test_scattering_equals_its_definition(sfreq):
+    x = 10 * create_windows(1, 1, 8 * sfreq)
+    joined, expected = x[0, 0] - (x[0, 0, -1] - x[0, 0, 0]) * np.linspace(0, 1, 8 * sfreq), []
+    for octave_hz in (32, 16, 8, 4, 2, 1):
+        for hz in (octave_hz, octave_hz / np.sqrt(2)):
+            envelope = convolve_with_wavelet(joined, hz, 0.17, sfreq)
+            rates = [rate for rate in (8, 4, 2, 1, 0.5, 0.25) if rate <= octave_hz / 4]
+            second = [convolve_with_wavelet(envelope, rate, 0.35, sfreq).mean() for rate in rates]
+            expected += [
+                envelope.mean(),
+                *np.array([np.sqrt(np.mean(envelope**2)), *second]) / envelope.mean(),
+            ]
+    errors = abs(pool_windows(Scattering, x, sfreq)[0, 0] - np.log(expected))
+    assert errors.max() < 0.08  # the pooling decimates each envelope
+    assert np.median(errors) < 0.005
+
+
+def test_shape_equals_the_moments_of_scipy():
+    windows = 100 * np.cumsum(stats.gamma.rvs(2, size=(2, 3, 512), random_state=0) - 2, axis=2)
+    actual = pool_windows(Shape, windows).reshape(2, 3, 5, 2, 3)
+    for scale, order in np.ndindex(5, 2):
+        differences = np.diff(windows.reshape(2, 3, -1, 2**scale).mean(3), order + 1)
+        variance, third, fourth = (stats.moment(differences, n, axis=2, center=0) for n in (2, 3, 4))
+        expected = (
+            np.arcsinh(third / variance**1.5),
+            np.log1p(fourth / variance**2),
+            abs(differences).mean(2) / variance**0.5,
+        )
+        np.testing.assert_allclose(actual[:, :, scale, order], np.stack(expected, 2), atol=1e-6)
 
 
 def test_decreasing_edges_are_refused():

@@ -53,7 +53,9 @@ def create_dataset(seizures, seconds=300, gains=(1.0,), seed=0):
         windows.append(np.lib.stride_tricks.sliding_window_view(signal, 4 * SFREQ, 1)[:, :: 2 * SFREQ])
         onsets = 2.0 * np.arange(windows[-1].shape[1])
         targets = ((onsets + 2 >= seizure[0]) & (onsets + 2 < seizure[1])).astype(int)
-        tables.append(pd.DataFrame({"recording": number, "onset": onsets, "target": targets}))
+        tables.append(
+            pd.DataFrame({"recording": number, "onset": onsets, "context_time": onsets, "target": targets})
+        )
     samples = np.concatenate(windows, 1).swapaxes(0, 1).astype(np.float32)
     return WindowDataset(samples, pd.concat(tables, ignore_index=True), SFREQ, Classes((0, 1)), WINDOWING)
 

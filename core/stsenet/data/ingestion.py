@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.objectives import Objective
 
 BAD_SIGNAL = "windows with bad signal"
+JOIN_S = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,23 @@ def tabulate_windows(cohort: Cohort) -> pd.DataFrame:
     table = rows.loc[rows.index.repeat(list(map(len, onsets)))].reset_index(drop=True)
     table["onset"] = np.concatenate(onsets)
     table["time"] += table.onset
+    table["context_time"] = np.concatenate(
+        [separate_joins(item.recording, times) for item, times in zip(listings, onsets, strict=True)]
+    )
     return table
+
+
+def separate_joins(recording: Recording, onsets: np.ndarray) -> np.ndarray:
+    """Delay `onsets` by `JOIN_S` at each join or epoch's edge before them, so that a context sees a gap."""
+    return onsets + JOIN_S * _find_joins(recording).searchsorted(onsets + 0.5 / recording.sfreq)
+
+
+@lru_cache(maxsize=1)
+def _find_joins(recording: Recording) -> np.ndarray:
+    pairs = pairwise(recording.segments)
+    return np.array(
+        [later.onset for earlier, later in pairs if later.onset < recording.get_end_time(earlier) + JOIN_S]
+    )
 
 
 def plan_dataset(cohort: Cohort, labeler: Labeler, filtered: Windowing) -> DatasetPlan:

@@ -43,9 +43,10 @@ def build_context(variant: Variant, spec: Spec) -> tuple[ContextList, Spec]:
     for part in variant.parts["context"].list_components() if "context" in variant.parts else ():
         with _AllocationLimit(MAX_STAGE_VALUES):
             members.append(member := instantiate_part(variant, "context", part, head_spec))
-        branches = head_spec.branches if member.out_features == head_spec.n_features else ()
         n_chans = member.out_chans or head_spec.n_chans
-        head_spec = replace(head_spec, n_features=member.out_features, n_chans=n_chans, branches=branches)
+        head_spec = replace(
+            head_spec, n_features=member.out_features, n_chans=n_chans, branches=member.branches
+        )
     return ContextList(spec, members), head_spec
 
 

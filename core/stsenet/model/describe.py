@@ -14,7 +14,7 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.interfaces.model import ModelSpec
 from stsenet.model.assembly import build_model, require_integer
 from stsenet.model.frontend import FrontEnd
-from stsenet.model.network import DEFAULT_WINDOW_S, Network, count_parameters, get_frontend, use_eval_mode
+from stsenet.model.network import Network, count_parameters, get_frontend, use_eval_mode
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.model.probe import (
     check_stage_shapes,
@@ -27,6 +27,7 @@ from stsenet.model.saving import is_variant, open_model
 from stsenet.model.trained import TrainedEstimator
 from stsenet.registry.parts import Part
 from stsenet.registry.variants import Variant, resolve_steps, resolve_variant
+from stsenet.stages import DEFAULT_WINDOW_S
 
 DEFAULT_CHANNELS = tuple("C3 C4 CZ F3 F4 FZ P3 P4 PZ FP1 FP2 O1 O2 F7 F8 T7 T8 P7 P8".split())  # noqa: SIM905
 

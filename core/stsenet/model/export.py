@@ -15,10 +15,11 @@ from torch import Tensor
 from stsenet.files import PathLike, check_output_path, write_atomically
 from stsenet.model.description import AnyModel
 from stsenet.model.frontend import FrontEnd
-from stsenet.model.network import DEFAULT_WINDOW_S, get_frontend
+from stsenet.model.network import get_frontend
 from stsenet.model.saving import open_model
 from stsenet.model.trained import TrainedEstimator, TrainedModel
 from stsenet.registry.discovery import get_short_name
+from stsenet.stages import DEFAULT_WINDOW_S
 
 TOLERANCE = 1e-4
 

@@ -11,11 +11,10 @@ from torch import Tensor, nn
 from stsenet.model.assembly import build_context, build_stage, require_integer
 from stsenet.model.frontend import FrontEnd
 from stsenet.registry.variants import VariantLike
-from stsenet.stages import ContextList, Head, Spec
+from stsenet.stages import DEFAULT_WINDOW_S, ContextList, Head, Spec
 
 MIN_DEVIATION = 1e-3  # EEG in volts is near 1e-5; the square root of batch norm's epsilon is 3e-3
 CHECKED_WINDOW_COUNT = 4
-DEFAULT_WINDOW_S = 5  # for describing or exporting a network that has no training windows
 
 
 class Network(nn.Module):
@@ -37,7 +36,7 @@ class Network(nn.Module):
     chs_info : sequence, optional
         An item for each channel, as braindecode passes it.
     n_times : int, optional
-        Samples in a window, as braindecode passes it. It is only validated: any sufficient length works.
+        Samples in a window, as braindecode passes it. Any sufficient length works all the same.
     """
 
     _has_checked_scale = False
@@ -62,7 +61,10 @@ class Network(nn.Module):
         if n_times is not None:
             frontend.require_length(n_times)
         width, branches = frontend.pooling.out_features, frontend.pooling.branches
-        spec = Spec(width, frontend.n_chans, frontend.sfreq, frontend.bands, branches, self.n_outputs)
+        window_s = n_times / frontend.sfreq if n_times else DEFAULT_WINDOW_S
+        spec = Spec(
+            width, frontend.n_chans, frontend.sfreq, frontend.bands, branches, self.n_outputs, window_s
+        )
         self.context, spec = build_context(frontend.variant, spec)
         self.head: Head = build_stage(frontend.variant, "head", spec)
 
@@ -71,13 +73,18 @@ class Network(nn.Module):
         if "context" not in self._modules:  # a pickle of an earlier release
             self.context = ContextList(self.head.spec, ())
 
+    @property
+    def reads_other_windows(self) -> bool:
+        """Whether a window's output depends on other windows."""
+        return bool(self.context.reach_s or self.frontend.variant.align)
+
     def check_separate_windows(self) -> None:
-        """Raise ``ValueError`` if a window's output depends on other windows."""
-        if self.context.reach_s:
+        """Raise ``ValueError`` if `reads_other_windows`."""
+        if self.reads_other_windows:
+            key = "align" if self.frontend.variant.align else "context"
             raise ValueError(
-                f"{self.frontend.variant.name} has a context that reads the other windows of a recording, "
-                "so it cannot take separate windows. Use a study, `train`, `predict` or a stream, "
-                "or set `context: none`."
+                f"The `{key}` of {self.frontend.variant.name} reads the other windows of a recording, so it "
+                f"cannot take separate windows. Use a study, `train` or `predict`, or set `{key}: none`."
             )
 
     def apply_context(self, features: Tensor) -> Tensor:

@@ -99,6 +99,10 @@ class TrainedModel(nn.Module):
         """Map the result of `run_network` to the model's outputs."""
         return self.target_mean + self.target_scale * outputs
 
+    def standardize_targets(self, targets: Tensor) -> Tensor:
+        """Invert `rescale_outputs`. Class indices stay as they are."""
+        return ((targets - self.target_mean) / self.target_scale).to(targets.dtype)
+
     def get_component_names(self) -> list[str]:
         """Name the rows of the network's input: the channels, or the independent components."""
         return _name_components(self.spatial, self.input.windowing)
@@ -261,7 +265,7 @@ def create_trained_model(
         built = build_model(variant, spec)
         model = TrainedModule(built) if isinstance(built, nn.Module) else TrainedEstimator(built)
     else:
-        model = TrainedNetwork(variant, len(spatial), sfreq, output_count)
+        model = TrainedNetwork(variant, len(spatial), sfreq, output_count, n_times=n_times)
     model.register_buffer("spatial", spatial)
     model.variant, model.sfreq, model.n_times, model.objective = variant, float(sfreq), n_times, objective
     model.postprocessor = {}

@@ -14,7 +14,7 @@ from stsenet.registry.parts import Part, names_component, resolve_members, resol
 from stsenet.registry.yamlfile import get_location, read_yaml
 
 PART_KINDS = (*STAGES[:-1], "context", "head")
-KEYS = ("name", "summary", "extends", "preprocess", *PART_KINDS, "model")
+KEYS = ("name", "summary", "extends", "preprocess", *PART_KINDS, "align", "model")
 MAX_EXTENDS = 32
 
 
@@ -34,6 +34,8 @@ class Variant:
         The steps applied to the continuous signal, in order.
     model : Part or None
         A whole model in place of the stages.
+    align : bool
+        Whether each subject's mean features are subtracted, ahead of any context.
     """
 
     name: str
@@ -41,15 +43,23 @@ class Variant:
     summary: str = ""
     preprocess: tuple[Part, ...] = ()
     model: Part | None = None
+    align: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Return every component and option as JSON data, which resolves to this variant again."""
-        steps = {"preprocess": [step.to_dict() for step in self.preprocess]} if self.preprocess else {}
+        steps: dict[str, Any] = (
+            {"preprocess": [step.to_dict() for step in self.preprocess]} if self.preprocess else {}
+        )
         parts = {"model": self.model} if self.model else self.parts
+        steps |= {"align": "subject"} if self.align else {}
         return steps | {
             kind: [member.to_dict() for member in part.members] or part.to_dict()
             for kind, part in parts.items()
         }
+
+    def uses_ica(self, setting: bool | None) -> bool:
+        """Apply `data.ica`. None spares a head without epochs, whose folds can then share the features."""
+        return bool(self.model or self.parts["head"].factory.needs_epochs) if setting is None else setting
 
     def list_components(self) -> list[Part]:
         """Return every component: the steps, then those of the stages or the model."""
@@ -178,7 +188,8 @@ def _resolve_settings(settings: Mapping[str, Any], default_name: str, context: _
         raise ValueError("\n".join(errors))
     model = parts.get("model")
     parts = {} if model else {kind: parts[kind] for kind in PART_KINDS if kind in parts}
-    return Variant(name, parts, str(settings.get("summary", "")), steps, model)
+    align = settings["align"] == "subject" if "align" in settings else base.align and not model
+    return Variant(name, parts, str(settings.get("summary", "")), steps, model, align)
 
 
 def _resolve_base(settings: Mapping[str, Any], context: _Context) -> Variant:
@@ -199,6 +210,8 @@ def _check_keys(settings: Mapping[str, Any], name: str, base: Variant) -> list[s
         for key in settings
         if key not in KEYS and (key, settings[key]) != ("version", 1)
     ]
+    if (align := settings.get("align", "none")) not in ("subject", "none"):
+        errors.append(f"{get_location(settings, 'align')}align: expected subject or none, not {align!r:.80}.")
     has_control_code = any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in name)
     if not name.strip() or has_control_code or len(name) > 200:
         errors.append(
@@ -209,7 +222,7 @@ def _check_keys(settings: Mapping[str, Any], name: str, base: Variant) -> list[s
         errors += [
             f"{get_location(settings, stage)}{stage}: {origin}, which replaces all six stages. "
             f"Remove `{stage}`, or use a variant without `model`."
-            for stage in PART_KINDS
+            for stage in (*PART_KINDS, "align")
             if stage in settings
         ]
     return errors

@@ -18,7 +18,7 @@ from stsenet.training.estimator import Estimator
 from stsenet.training.settings import TrainingSettings
 
 MAX_VARIANTS = 1000
-AXES = (*PART_KINDS, "model", "preprocess", "train")
+AXES = (*PART_KINDS, "align", "model", "preprocess", "train")
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,11 @@ class VariantConfig:
 
         return add_variant_steps(windowing, self.merge_steps(), causal=causal)
 
-    def create_estimator(self, ica: bool, **fine_tuning: Any) -> Estimator:
+    def create_estimator(self, ica: bool | None, **fine_tuning: Any) -> Estimator:
         """Return the estimator that trains the variant, with the options of `create_estimator`."""
         from stsenet.training.variant_estimator import create_estimator
 
+        ica = self.variant.uses_ica(ica)
         return create_estimator(self.merge_steps(), self.training, ica=ica, **fine_tuning)
 
     def measure_context_reach(self, windowing: Windowing) -> float:
@@ -64,7 +65,8 @@ class VariantConfig:
             return 0.0
         from stsenet.model.network import Network
 
-        return Network(self.variant, len(windowing.output_channels), windowing.sfreq).context.reach_s
+        shape = len(windowing.output_channels), windowing.sfreq
+        return Network(self.variant, *shape, n_times=windowing.n_times).context.reach_s
 
     def serialize(self) -> str:
         """Return text that is equal for two configurations if they differ in their names alone."""
@@ -130,7 +132,7 @@ def _apply_value(
         if axis == "preprocess":
             return _apply_to_steps(config, option, value)
         part = variant.model if axis == "model" else variant.parts.get(axis)
-        can_add = key == "model" or (key in ("context", "context.use") and not variant.model)
+        can_add = key == "model" or (key in ("context", "context.use", "align") and not variant.model)
         applies = (option in ("", "use") or part.has_option(option)) if part else can_add
         if not applies and not force:
             return None

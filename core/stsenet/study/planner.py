@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from stsenet.data.checks.setup import check_setup_confounds, record_setup
 from stsenet.data.ingestion import Cohort, plan_dataset
@@ -124,7 +125,7 @@ def finish_folds(
     """Add the margin around each fold's test windows, and refuse training sets that cannot give a result."""
     table, window_s = plan.metadata, plan.windowing.window_s
     margin_s = compute_margin(window_s, max(windowing.reach_s for windowing in windowings))
-    margin_s += measure_context_reach(config, windowings)
+    margin_s += measure_context_reach(config, table, windowings)
     folds = [remove_neighbours(table, fold, window_s + margin_s) for fold in folds]
     for fold in folds:
         check_training_targets(plan, fold, margin_s)
@@ -137,18 +138,32 @@ def finish_folds(
     return SplitDataset(plan, folds, windowings)
 
 
-def measure_context_reach(config: StudyConfig, windowings: Sequence[Windowing]) -> float:
-    """Return the seconds that the variants' contexts read around a window. Refuse `importance` with one."""
-    reach_s = 0.0
+def measure_context_reach(config: StudyConfig, table: pd.DataFrame, windowings: Sequence[Windowing]) -> float:
+    """Return the seconds that contexts read around a window. Refuse a context or `align` that cannot work."""
+    is_contiguous = (table.recording.diff() == 0) & ((table.context_time - table.onset).diff().abs() < 1e-6)
+    spacing_s, reaches_s = table.onset.diff()[is_contiguous].abs().min(), [0.0]
     for variant, windowing in zip(config.variants, windowings, strict=False):
+        reach_s, align = 0.0, variant.variant.align
         with suppress(ComponentError):
-            reach_s = max(reach_s, variant.measure_context_reach(windowing))
-        if reach_s and getattr(config.settings, "importance", None):
-            raise ValueError(
-                f"`importance` changes single windows, and the context of {variant.name} reads others too. "
-                "Remove `importance`, or set `context: none`."
+            reaches_s.append(reach_s := variant.measure_context_reach(windowing))
+        problem = None
+        if (reach_s or align) and getattr(config.settings, "importance", None):
+            problem = "`importance` changes single windows. Remove `importance`"
+        elif reach_s and not spacing_s <= reach_s:
+            problem = "no window has an adjacent one. Use continuous signal, or give a window set `onsets`"
+        elif align and config.task.requires_causal_filters:
+            problem = f"the task {config.task.name} must not read future ones. Use `context: background`"
+        elif align and (counts := table.groupby("subject").target.nunique()).min() < 2:
+            problem = (
+                f"the subject {counts.idxmin()} has one label, which its mean would remove. Use subjects "
+                "with several labels"
             )
-    return reach_s
+        if problem:
+            key = "align" if align else "context"
+            raise ValueError(
+                f"The `{key}` of {variant.name} reads other windows, and {problem}, or set `{key}: none`."
+            )
+    return max(reaches_s)
 
 
 def check_estimators(estimators: Sequence[Estimator], datasets: Sequence[SplitDataset]) -> None:

@@ -65,6 +65,7 @@ class Run:
             [dataset.digest, dataset.sfreq, dataset.windowing.output_channels],
             [fold.train, fold.test, len(dataset.objective.labels), rows.target.to_numpy(), groups],
             self.postprocessor.get_fingerprint(dataset),
+            *self.estimator.describe_inputs(dataset.metadata),
         ]
         return hashlib.sha256(json.dumps(inputs, default=_hash_array).encode()).hexdigest()[:32]
 

@@ -107,5 +107,7 @@ def create_noise_dataset(windowing: Windowing, objective: Objective, window_coun
     shape = window_count, len(windowing.output_channels), windowing.n_times
     windows = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
     metadata = pd.DataFrame({"target": np.arange(window_count) % max(2, len(objective.output_names))})
-    metadata = metadata.assign(recording=0, onset=np.arange(window_count) * windowing.step_s)
+    metadata = metadata.assign(
+        subject=0, recording=0, context_time=np.arange(window_count) * windowing.step_s
+    )
     return WindowDataset(windows, metadata, windowing.sfreq, objective, windowing)

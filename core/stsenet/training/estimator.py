@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.data.windows.windowing import Windowing
@@ -70,6 +71,10 @@ class Estimator(ABC):
     @abstractmethod
     def fingerprint(self) -> Any:
         """JSON data with everything in this estimator that decides its predictions, and not its name."""
+
+    def describe_inputs(self, table: pd.DataFrame) -> list[np.ndarray]:
+        """Return what a fit reads of the window table beside the targets and the training groups."""
+        return []
 
     def check_fit(self, windowing: Windowing, objective: Objective) -> None:  # noqa: B027
         """Raise ``ValueError`` if no model can be built for such windows."""

@@ -30,23 +30,34 @@ def iterate_head_inputs(
 ) -> Iterator[Tensor]:
     """Yield batches of the head's input for the windows at `indices`, in that order. Call it in eval mode.
 
-    A context reads all the windows of the same recording within its reach, also those outside `indices`.
-    With `member_count`, only that many of the model's contexts are applied.
+    A context reads all the windows of the same recording within its reach, also those outside `indices`,
+    and `align` reads all those of the same subject. With
+    `member_count`, only that many of the model's contexts are applied.
     """
 
-    def iterate_features(window_indices: np.ndarray) -> Iterator[Tensor]:
+    def compute_features(window_indices: np.ndarray) -> Iterator[Tensor]:
         batches = split_batches(window_indices, batch_size)
         if shared:
             return shared.iterate_features(dataset, batches)
         return (model.compute_features(torch.from_numpy(dataset.read_windows(batch))) for batch in batches)
 
+    def iterate_features(window_indices: np.ndarray) -> Iterator[Tensor]:
+        pairs = zip(split_batches(window_indices, batch_size), compute_features(window_indices), strict=True)
+        return (
+            x - torch.stack([means[key] for key in subjects[batch]]) if means else x for batch, x in pairs
+        )
+
+    subjects, means = np.asarray(dataset.metadata.get("subject")), {}
+    for subject in set(subjects[indices]) if model.variant.align else ():
+        rows = np.flatnonzero(subjects == subject)
+        means[subject] = torch.stack([x.sum(0) for x in compute_features(rows)]).sum(0) / len(rows)
     members: list[Any] = list(model.context.members)
     context = ContextList(model.context.spec, members[:member_count])
     if not context.reach_s:
         for features in iterate_features(indices):
             yield context(features, np.arange(len(features), dtype=float), np.arange(len(features)))
         return
-    recordings, onsets = dataset.metadata.recording.to_numpy(), dataset.metadata.onset.to_numpy(float)
+    recordings, onsets = dataset.metadata.recording.to_numpy(), dataset.metadata.context_time.to_numpy(float)
     order = np.lexsort((onsets, recordings))
     ranks, ordered_recordings = order.argsort()[indices], recordings[order]
     is_new_span = (np.diff(ranks) <= 0) | (np.diff(ranks // MAX_SPAN_WINDOWS) != 0)
@@ -65,7 +76,7 @@ def fit_context(
     """Fit the statistics of each context on its input for the `rows` of `training_set`."""
     dataset, indices = training_set.dataset, training_set.indices[rows]
     targets = torch.tensor(training_set.targets[rows].astype(dataset.objective.target_dtype).tolist())
-    targets = ((targets - model.target_mean) / model.target_scale).to(model.spatial.device, targets.dtype)
+    targets = model.standardize_targets(targets).to(model.spatial.device)
     groups = torch.as_tensor(np.unique(training_set.groups[rows], return_inverse=True)[1])
 
     def iterate_batches(member_count: int) -> Iterator[tuple[Tensor, Tensor]]:

@@ -3,7 +3,6 @@
 import math
 import time
 import timeit
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -27,7 +27,7 @@ from stsenet.stages import fits_statistics
 from stsenet.training.base_estimator import Pace, VariantEstimator, create_noise_dataset
 from stsenet.training.batches import BatchSource, create_batch_source, split_batches
 from stsenet.training.estimator import FitContext, Predictor, TrainingSet
-from stsenet.training.feature_cache import MAX_CACHE_BYTES, HeadModel, cache_features, can_cache_features
+from stsenet.training.feature_cache import HeadModel, cache_features, can_cache_features
 from stsenet.training.feature_store import get_block_size, has_feature_store
 from stsenet.training.fine_tuning import FineTuning, freeze_stages
 from stsenet.training.head_inputs import fit_context, iterate_head_inputs
@@ -40,8 +40,8 @@ from stsenet.training.validation import split_validation_groups
 ACTIVATION_FACTOR = 200
 """The bytes that a training step holds for each byte of its batch. It is an upper bound for `paper`."""
 FIXED_FRONTEND_MESSAGE = (
-    "{} has a context that reads other windows, which needs a front-end without trained parameters or random "
-    "steps. Extend a variant such as recommended, or set `context: none`."
+    "{} has a `context` or an `align` that reads other windows, which needs a front-end without trained "
+    "parameters or random steps. Extend a variant such as recommended, or set that key to `none`."
 )
 
 
@@ -60,7 +60,7 @@ class TorchPredictor(Predictor):
         outputs = [np.empty((0, len(model.objective.output_names)))]
         with FitScope(self.seed, self.device), use_eval_mode(model):
             shared = shared if has_feature_store(dataset) else None
-            if isinstance(model, TrainedNetwork) and (shared or model.context.reach_s) and len(indices):
+            if isinstance(model, TrainedNetwork) and (shared or model.reads_other_windows) and len(indices):
                 inputs = iterate_head_inputs(model, shared, dataset, indices, get_block_size(dataset))
                 outputs += map(model.predict_from_head_inputs, inputs)
             else:
@@ -85,7 +85,6 @@ class TorchEstimator(VariantEstimator):
     def fit(self, training_set: TrainingSet, context: FitContext) -> TorchPredictor:
         dataset, targets = training_set.dataset, training_set.targets
         scope, rng = FitScope(context.seed, context.device), np.random.default_rng(context.seed)
-        rows, validation_rows = self._split_rows(training_set, rng)
         spatial = None if self.fine_tuning else self._fit_spatial(training_set, context.seed)
         options = {"amplitude_uv": self._measure_amplitude(training_set)}
         options["target_mean"], options["target_scale"] = dataset.objective.measure_targets(targets)
@@ -94,6 +93,7 @@ class TorchEstimator(VariantEstimator):
             with scope:
                 model = self._create_model(dataset, spatial, options)
                 _check_outputs(model.to(scope.device))
+                rows, validation_rows = self._split_rows(model, training_set, rng)
                 loss = dataset.objective.create_loss(targets[rows]).to(scope.device)
                 if self.fine_tuning:
                     stack.enter_context(freeze_stages(model, self.fine_tuning.frozen_stages))
@@ -101,7 +101,7 @@ class TorchEstimator(VariantEstimator):
             trainer = Trainer(
                 module, loss, source, self.settings, scope, rng, self.name, context.report_progress
             )
-            history = trainer.fit(rows, validation_rows)
+            history = trainer.fit(rows, validation_rows, is_solved=_is_solved(model))
         model.checks_unit = True
         return TorchPredictor(model.eval(), history, context.seed, context.device, shared_features)
 
@@ -132,16 +132,22 @@ class TorchEstimator(VariantEstimator):
         if head is None or not fits_statistics(head.factory):
             return step_bytes
         # A head that is fitted in closed form holds a few copies of the features of many windows.
-        return max(step_bytes, min(4 * window_count * window_bytes, MAX_CACHE_BYTES))
+        return max(step_bytes, 3 * window_count * window_bytes)
+
+    def describe_inputs(self, table: pd.DataFrame) -> Any:
+        columns = [table.recording, table.context_time] * ("context" in self.variant.parts)
+        return [
+            np.asarray(column) for column in columns + [table.subject.factorize()[0]] * self.variant.align
+        ]
 
     def describe_training(self) -> Any:
         return [self.settings.model_dump(), self.fine_tuning and self.fine_tuning.compute_fingerprint()]
 
     def _split_rows(
-        self, training_set: TrainingSet, rng: np.random.Generator
+        self, model: TrainedModel, training_set: TrainingSet, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray | None]:
         rows = np.arange(len(training_set.indices))
-        if self.settings.patience is None:
+        if self.settings.patience is None or _is_solved(model):
             return rows, None
         strata = training_set.dataset.objective.stratify(training_set.targets)
         is_validation = split_validation_groups(training_set.groups, strata, rng)
@@ -171,9 +177,9 @@ class TorchEstimator(VariantEstimator):
                 model.spatial.copy_(torch.from_numpy(round_scales(model.spatial.numpy())))
         if isinstance(model, TrainedNetwork):
             model.frontend.require_length(n_times)
-            if model.context.reach_s and count_parameters(model.frontend):
+            if model.reads_other_windows and count_parameters(model.frontend):
                 raise ValueError(FIXED_FRONTEND_MESSAGE.format(self.name))
-            if "onset" not in dataset.metadata:
+            if "context_time" not in dataset.metadata:
                 model.check_separate_windows()
             if count_parameters(model.context):
                 raise ValueError(f"The context of {self.name} has parameters. Fit buffers in fit_statistics.")
@@ -193,7 +199,7 @@ class TorchEstimator(VariantEstimator):
         def fit_module(module: nn.Module, source: BatchSource, **options: Any) -> None:
             fit_statistics(
                 module,
-                lambda: _standardize_targets(model, source.iterate_batches(batches)),
+                lambda: ((x, model.standardize_targets(y)) for x, y in source.iterate_batches(batches)),
                 groups=training_set.groups[rows],
                 skipped_stages=self.fine_tuning.list_fitted_stages() if self.fine_tuning else (),
                 **options,
@@ -210,7 +216,7 @@ class TorchEstimator(VariantEstimator):
 
         examples = torch.from_numpy(dataset.read_windows(indices[: min(2, batch_size)])).to(model.spatial)
         if not can_cache_features(model, examples):
-            if model.context.reach_s:
+            if model.reads_other_windows:
                 raise ValueError(FIXED_FRONTEND_MESSAGE.format(self.name))
             fit_module(model, source, within=model.context)
             fit_module(model, source, within=model.head)
@@ -227,11 +233,10 @@ class TorchEstimator(VariantEstimator):
         return head, cache, shared
 
 
-def _standardize_targets(
-    model: TrainedModel, batches: Iterator[tuple[Tensor, Tensor]]
-) -> Iterator[tuple[Tensor, Tensor]]:
-    for inputs, targets in batches:
-        yield inputs, ((targets - model.target_mean) / model.target_scale).to(targets.dtype)
+def _is_solved(model: TrainedModel) -> bool:
+    return isinstance(model, TrainedNetwork) and not (
+        model.head.needs_epochs or count_parameters(model.frontend)
+    )
 
 
 def _describe_matrices(model: TrainedNetwork) -> dict[str, Any]:

@@ -58,30 +58,17 @@ class Trainer:
     name: str = "The model"
     report_progress: Callable[[float], None] = ignore_progress
 
-    def fit(self, train_rows: np.ndarray, validation_rows: np.ndarray | None = None) -> History:
-        """Run the epochs, and then measure the batch norms' statistics again.
+    def fit(
+        self, train_rows: np.ndarray, validation_rows: np.ndarray | None = None, *, is_solved: bool = False
+    ) -> History:
+        """Run the epochs unless the model `is_solved`, and then measure the batch norms' statistics again.
 
-        Parameters
-        ----------
-        train_rows : numpy.ndarray of int
-            The rows of `source` to train on.
-        validation_rows : numpy.ndarray of int, optional
-            With these, training stops after ``settings.patience`` epochs in which their loss has not
-            improved, and the model gets the weights of the best epoch.
-
-        Returns
-        -------
-        dict
-            The loss curves. It is empty if the model has no parameter to train.
-
-        Raises
-        ------
-        ValueError
-            If a loss is not finite.
+        With `validation_rows`, training stops after ``settings.patience`` epochs in which their loss has not
+        improved, and the model gets the weights of the best epoch. Without epochs the history is empty.
         """
         history: History = {}
         with self.scope:
-            if any(parameter.requires_grad for parameter in self.model.parameters()):
+            if not is_solved and any(parameter.requires_grad for parameter in self.model.parameters()):
                 history = self._run_epochs(train_rows, validation_rows)
             self._measure_batch_norms(train_rows)
         self.report_progress(1.0)

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from stsenet.stages import Count, Head, Spec, TrainingBatches
-from stsenet_plugins.head.ridge import MIN_VARIANCE, collect_windows
+from stsenet_plugins.head.ridge import MIN_VARIANCE, collect_windows, weigh_windows
 from stsenet_plugins.head.stacking import assign_folds, fit_logit_scale, solve_ridge
 
 NEIGHBOR_COUNT = 8
@@ -24,6 +24,7 @@ class Kernel(Head):
     calibrated out of fold, for equally likely classes.
     """
 
+    needs_epochs = False
     mean: Tensor
     scale: Tensor
     landmarks: Tensor
@@ -48,26 +49,20 @@ class Kernel(Head):
 
     def fit_statistics(self, batches: TrainingBatches) -> None:
         """Choose the landmarks, and solve for their weights."""
-        features, targets, _ = collect_windows(batches, max(self.landmarks.shape))
-        is_regression = targets.is_floating_point()
-        shares = torch.ones(len(targets)) if is_regression else 1 / targets.bincount()[targets]
-        shares = shares / shares.sum()
+        features, targets = collect_windows(batches)
+        shares = weigh_windows(targets) / len(targets)
         mean = shares @ features
         scale = (shares @ (features - mean).square() + MIN_VARIANCE).sqrt()
         features = (features - mean) / scale
 
-        count = len(self.landmarks)
-        seeds = torch.multinomial(shares, count, replacement=count > len(shares))
-        distances = _compute_distances(features[seeds], features)
-        neighbors = distances.topk(min(NEIGHBOR_COUNT, max(1, len(features) // 4)), largest=False).indices
-        landmarks = features[neighbors].mean(1)
+        landmarks = choose_landmarks(features, shares, len(self.landmarks))
         gram = (-self.gamma * _compute_distances(landmarks.double(), landmarks.double())).exp()
-        eigenvalues, eigenvectors = torch.linalg.eigh(gram)
-        whitening = (eigenvectors * eigenvalues.clamp_min(MIN_EIGENVALUE).rsqrt()).float()
+        whitening = whiten_kernel(gram)
         design = (-self.gamma * _compute_distances(features, landmarks)).exp() @ whitening
 
-        if is_regression:
-            weight = solve_ridge(design - design.mean(0), targets[:, None].float(), self.penalty)
+        if targets.is_floating_point():
+            centred, ones = design - design.mean(0), torch.ones(1, len(targets))
+            weight = solve_ridge(centred, targets[:, None].float(), ones, self.penalty, torch.ones(1))[0].T
             bias = targets.mean() - design.mean(0) @ weight
         else:
             weight, bias = self._fit_classes(design, targets, shares * len(shares))
@@ -99,6 +94,21 @@ class Kernel(Head):
             weight[:, fitted] = torch.as_tensor(model.coef_).float().T
             bias[fitted] = torch.as_tensor(model.intercept_).float()
         return weight, bias
+
+
+def choose_landmarks(features: Tensor, weights: Tensor, count: int) -> Tensor:
+    """Return `count` means of neighbouring rows of `features`, around rows that are drawn by `weights`."""
+    seeds = torch.multinomial(weights, count, replacement=count > len(weights))
+    distances = _compute_distances(features[seeds], features)
+    neighbors = distances.topk(min(NEIGHBOR_COUNT, 1 + (len(features) + 2) // 4), largest=False).indices
+    return sum(features[rows] for rows in neighbors.T) / neighbors.shape[1]
+
+
+def whiten_kernel(gram: Tensor) -> Tensor:
+    """Return the basis in which a ridge penalty on the landmarks' kernels is the function's squared norm."""
+    identity = torch.eye(len(gram), dtype=torch.float64)
+    factor = torch.linalg.cholesky(gram + MIN_EIGENVALUE * identity, upper=True)
+    return torch.linalg.solve_triangular(factor, identity, upper=True).float()
 
 
 def _compute_distances(x: Tensor, y: Tensor) -> Tensor:

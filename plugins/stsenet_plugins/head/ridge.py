@@ -14,8 +14,8 @@ from stsenet_plugins.head.stacking import RidgeStack, assign_folds, fit_logit_sc
 MAX_SCORE = 4.0
 """Standardised features saturate at this value, which bounds the effect of an artefact or a flat channel."""
 MIN_VARIANCE = 1e-6
-MAX_FIT_VALUES = 2**26
-MAX_GRAM_SIZE = 4096
+BLOCK_SIZE = 32
+SCREENED_FEATURE_COUNT = 512
 FITTED_GAIN = 16.0
 UNFITTED_GAIN = 16.0
 MIN_MOMENTUM = 0.02
@@ -54,35 +54,70 @@ class Ridge(Head):
         features = x.flatten(1)
         if self.training:
             self._track_moments(features.detach().to(self.mean.dtype))
-        return self.gain * self.linear(_standardize(features, self.mean, self.variance))
+        return self.gain * self.linear(self.expand_features(_standardize(features, self.mean, self.variance)))
+
+    def expand_features(self, features: Tensor) -> Tensor:
+        """Return the input of the layer, which begins with the standardised `features`."""
+        return features
+
+    def fit_expansion(self, features: Tensor, sample_weights: Tensor) -> None:
+        """Fit the buffers of `expand_features`."""
 
     def fit_statistics(self, batches: TrainingBatches) -> None:
         """Solve the layer. A fitted one keeps its standardisation, and its weight joins the new stack."""
-        features, targets, groups = collect_windows(batches, self.linear.in_features)
-        branches, initial_weight = self._index_branches(), None
-        if self.is_fitted.all():
-            initial_weight = (self.gain[:, None] * self.linear.weight).T.cpu().float()
-        else:
+        device, is_fitted = self.mean.device, bool(self.is_fitted.all())
+        features, targets = collect_windows(batches)
+        sample_weights = weigh_windows(targets)
+        self.cpu()
+        if not is_fitted:
             self.mean.copy_(features.mean(0))
-            self.variance.copy_(_estimate_variances(features, branches))
-        features = _standardize(features, self.mean.cpu().float(), self.variance.cpu().float())
+            self.variance.copy_(_estimate_variances(features, self._index_branches()))
+        for block in features.split(BLOCK_SIZE):
+            block.copy_(_standardize(block, self.mean, self.variance))
+        if not is_fitted:
+            self.fit_expansion(features, sample_weights)
+        features = self.expand_features(features.to(self.mean.dtype)).float()
 
-        if targets.is_floating_point():
-            responses, sample_weights = targets[:, None].float(), torch.ones(len(targets))
-        else:
-            responses = F.one_hot(targets, self.spec.n_outputs).float()
-            sample_weights = len(targets) / len(targets.unique()) / targets.bincount()[targets]
-        sample_weights = sample_weights.float()
-        offset = sample_weights @ responses / len(targets)
-        stack = RidgeStack(features, responses - offset, sample_weights, branches, self.penalty)
-        weight, predictions = stack.fit(assign_folds(targets, groups), initial_weight)
-        bias = offset - sample_weights @ features @ weight / len(targets)
-        factor = 1.0 if targets.is_floating_point() else fit_logit_scale(predictions, targets, sample_weights)
+        is_regression = targets.is_floating_point()
+        responses = (targets[:, None] if is_regression else F.one_hot(targets, self.spec.n_outputs)).float()
+        offset, mean = (sample_weights @ values / len(targets) for values in (responses, features))
+        folds = assign_folds(targets, batches.groups)
+        # Centred class indicators sum to zero, so one orthonormal contrast fewer holds them all.
+        centring = torch.eye(len(offset)).float() - 1 / len(offset)
+        contrasts = torch.linalg.eigh(centring).eigenvectors[:, 0 if is_regression else 1 :]
+        stack = RidgeStack(features.sub_(mean), (responses - offset) @ contrasts, sample_weights, folds)
+        self.add_views(stack)
+        if is_fitted:
+            stack.add_weight((self.gain[:, None] * self.linear.weight).T.float() @ contrasts)
+        weight, predictions = (values @ contrasts.T for values in stack.combine_views())
+        factor = 1.0 if is_regression else fit_logit_scale(predictions, targets, sample_weights)
 
         self.gain.fill_(self.fitted_gain)
         self.is_fitted.fill_(True)
         self.linear.weight.copy_(weight.T * (factor / self.fitted_gain))
-        self.linear.bias.copy_(bias * (factor / self.fitted_gain))
+        self.linear.bias.copy_((offset - mean @ weight) * (factor / self.fitted_gain))
+        self.to(device)
+
+    def add_views(self, stack: RidgeStack) -> None:
+        """Add all features, those that correlate with the targets, and each branch. Each has unit variance.
+
+        Weights by the fourth power of the correlation find an effect that is confined to a few features.
+        """
+        branches, columns = self._index_branches(), slice(len(self.mean))
+        variances = (
+            torch.linalg.vector_norm(stack.design[:, columns], dim=0).square() / len(stack.design) + 1e-8
+        )
+        scales = branches.bincount(variances).float().rsqrt()[branches]
+        relevance = stack.measure_relevance(columns) / variances
+        relevance /= relevance.amax(1, keepdim=True).clamp_min(1e-20)
+        threshold = relevance.topk(min(SCREENED_FEATURE_COUNT, len(scales))).values[:, -1:]
+        views = [scales[None], scales * (relevance + 1e-10) * (relevance >= threshold)]
+        views += [scales[None] * (branches == index) for index in branches.unique() if branches.any()]
+        for view in views:
+            indices = view.any(0).nonzero()[:, 0]
+            columns = slice(indices[0], indices[-1] + 1)  # unlike the indices, it makes no copy
+            used = columns if columns.stop - columns.start == len(indices) else indices
+            stack.add_view(used, self.penalty, view[:, used] * (view.square() @ variances).rsqrt()[:, None])
 
     def _track_moments(self, features: Tensor) -> None:
         """Average the moments over the batches. The momentum is zero once they are fitted."""
@@ -109,37 +144,18 @@ def _estimate_variances(features: Tensor, branches: Tensor) -> Tensor:
     return (variances + (branches.bincount(variances) / varying_counts)[branches]) / 2
 
 
-def collect_windows(batches: TrainingBatches, feature_count: int) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Return the float32 features, targets and groups on the CPU, of as many windows as the limits allow.
-
-    Beyond them it keeps a random sample, from which the largest classes are thinned first.
-    """
-    limit = max(1, MAX_FIT_VALUES // feature_count)
-    limit = min(limit, MAX_GRAM_SIZE) if feature_count > MAX_GRAM_SIZE else limit
-    chunks: list[tuple[Tensor, ...]] = []  # each holds features, targets, window indices and random keys
-    generator, window_count, stored_count = torch.Generator().manual_seed(0), 0, 0
-    for x, targets in batches:
-        indices = torch.arange(window_count, window_count := window_count + len(x))
-        keys = torch.rand(len(x), generator=generator)
-        chunks.append((x.flatten(1).cpu().float(), targets.cpu(), indices, keys))
-        if (stored_count := stored_count + len(x)) > 1.5 * limit:
-            chunks, stored_count = [_sample_windows(chunks, limit)], limit
-    features, targets, indices, _ = _sample_windows(chunks, limit)
-    if not features.isfinite().all():
+def collect_windows(batches: TrainingBatches) -> tuple[Tensor, Tensor]:
+    """Return the flattened float32 features and the targets of all training windows, on the CPU."""
+    chunks = [(x.flatten(1).cpu().float(), targets.cpu()) for x, targets in batches]
+    features, targets = map(torch.cat, zip(*chunks, strict=True))
+    if not features.sum(1).isfinite().all():
         raise ValueError(
             "A training window has a feature that is NaN or infinite. Repair or drop the window."
         )
-    return features, targets, None if batches.groups is None else batches.groups[indices]
+    return features, targets
 
 
-def _sample_windows(chunks: list[tuple[Tensor, ...]], limit: int) -> tuple[Tensor, ...]:
-    """Concatenate `chunks`, and keep in order the `limit` windows whose keys rank lowest in their class."""
-    columns = tuple(torch.cat(column) for column in zip(*chunks, strict=True))
-    _, targets, _, keys = columns
-    if len(keys) <= limit:
-        return columns
-    ranks = keys.argsort().argsort()
-    for value in () if targets.is_floating_point() else targets.unique():
-        ranks[targets == value] = keys[targets == value].argsort().argsort()
-    kept = ranks.argsort(stable=True)[:limit].sort().values
-    return tuple(column[kept] for column in columns)
+def weigh_windows(targets: Tensor) -> Tensor:
+    """Return weights with a mean of one, under which the classes are equal."""
+    weights = torch.ones(len(targets)) if targets.is_floating_point() else 1 / targets.bincount()[targets]
+    return (weights / weights.mean()).float()

@@ -6,9 +6,9 @@ from torch import Tensor
 
 FOLD_COUNT = 5
 MIN_GROUP_COUNT = 3
-SCREENED_FEATURE_COUNT = 1024
+MAX_ITERATIONS, TOLERANCE = 40, 5e-3
 PRIOR_PRECISION = 50.0
-"""Of each stacking coefficient, around 1 for the regression on all features and 0 for the others."""
+"""Of each stacking coefficient, around 1 for the first view and 0 for the others."""
 
 
 def assign_folds(targets: Tensor, groups: Tensor | None) -> Tensor:
@@ -39,89 +39,72 @@ def assign_folds(targets: Tensor, groups: Tensor | None) -> Tensor:
 
 
 class RidgeStack:
-    """Ridge regressions on several views of the features, weighted by their out-of-fold predictions.
+    """Ridge regressions on several views of a design matrix, weighted by their out-of-fold predictions.
 
-    The views are all features, each branch alone, and the features weighted by the fourth power of their
-    correlation with the targets, which finds an effect that is confined to a few of them.
-
-    Parameters
-    ----------
-    features : torch.Tensor of shape (n, features)
-    targets : torch.Tensor of shape (n, outputs)
-        Centred under `sample_weights`.
-    sample_weights : torch.Tensor of shape (n,)
-        With a mean of one.
-    branches : torch.Tensor of shape (features,)
-        The branch of each feature. Each branch is scaled to the same total variance.
-    penalty : float
-        The ridge penalty, as a multiple of a view's total variance.
+    `design` is (n, columns) and `targets` is (n, outputs). Both are centred under `sample_weights`, whose
+    mean is one. There is a fit without each of the `folds`, and a last one on all rows.
     """
 
-    def __init__(
-        self, features: Tensor, targets: Tensor, sample_weights: Tensor, branches: Tensor, penalty: float
+    def __init__(self, design: Tensor, targets: Tensor, sample_weights: Tensor, folds: Tensor) -> None:
+        self.design, self.targets, self.sample_weights, self.folds = design, targets, sample_weights, folds
+        self.fit_weights = sample_weights * (folds != torch.arange(FOLD_COUNT + 1)[:, None])
+        self.weights: list[Tensor] = []
+        self.predictions: list[Tensor] = []
+
+    def measure_relevance(self, columns: slice) -> Tensor:
+        """Return (fits, columns) squared covariances with the targets."""
+        return (self.fit_weights[:, None] * self.targets.T @ self.design[:, columns]).square().sum(1)
+
+    def add_view(
+        self, columns: slice | Tensor, penalty: float, scales: Tensor, basis: Tensor | None = None
     ) -> None:
-        self.features, self.targets, self.sample_weights = features, targets, sample_weights
-        self.branches, self.penalty = branches, penalty
+        """Fit on the `columns`, after a square `basis`. `scales` is as in `solve_ridge`."""
+        x = self.design[:, columns] if basis is None else self.design[:, columns] @ basis
+        weights = solve_ridge(x, self.targets, self.fit_weights, penalty, scales)
+        self.predictions.append((weights @ x.T)[self.folds, :, torch.arange(len(x))])
+        self.weights.append(self.design.new_zeros(self.design.shape[1], self.targets.shape[1]))
+        self.weights[-1][columns] = weights[-1].T if basis is None else basis @ weights[-1].T
 
-    def fit(self, folds: Tensor, initial_weight: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Return the (features, outputs) weight, and the (n, outputs) out-of-fold predictions of the stack.
+    def add_weight(self, weight: Tensor) -> None:
+        """Add the (columns, outputs) result of a fit on other data."""
+        self.weights.append(weight)
+        self.predictions.append(self.design @ weight)
 
-        `initial_weight`, from a fit on other data, joins the stack as one more regression.
-        """
+    def combine_views(self) -> tuple[Tensor, Tensor]:
+        """Return the (columns, outputs) weight, and the (n, outputs) out-of-fold predictions."""
         from scipy.optimize import nnls
 
-        extra = [] if initial_weight is None else [initial_weight]
-        weights = torch.stack(self._fit_views(torch.ones_like(folds, dtype=torch.bool))[0] + extra)
-        predictions = self.targets.new_zeros(len(weights), *self.targets.shape)
-        for fold in folds.unique() if len(folds.unique()) > 1 else ():
-            fold_weights, mean = self._fit_views(folds != fold)
-            predictions[:, folds == fold] = (self.features[folds == fold] - mean) @ torch.stack(
-                fold_weights + extra
-            )
-
+        weights, predictions = torch.stack(self.weights), torch.stack(self.predictions)
         root_weights = self.sample_weights.sqrt()[:, None]
         design = (predictions * root_weights).flatten(1).T.double()
         response = (self.targets * root_weights).flatten().double()
         residual_norm = nnls(design.numpy(), response.numpy())[1]
-        prior_scale = max(residual_norm, 1e-6) * (PRIOR_PRECISION / len(folds)) ** 0.5
+        prior_scale = max(residual_norm, 1e-6) * (PRIOR_PRECISION / len(self.folds)) ** 0.5
         prior = prior_scale * torch.eye(len(weights), dtype=torch.float64)
         solution, _ = nnls(torch.cat((design, prior)).numpy(), torch.cat((response, prior[0])).numpy())
         coefficients = torch.as_tensor(solution).to(weights)
         return torch.tensordot(coefficients, weights, 1), torch.tensordot(coefficients, predictions, 1)
 
-    def _fit_views(self, mask: Tensor) -> tuple[list[Tensor], Tensor]:
-        """Return each view's (features, outputs) weight, and the features' mean, on the masked windows."""
-        x, y, sample_weights = self.features[mask], self.targets[mask], self.sample_weights[mask, None]
-        mean = (sample_weights.T @ x)[0] / sample_weights.sum()
-        x, y = x.sub_(mean).mul_(sample_weights.sqrt()), y * sample_weights.sqrt()
-        variances = torch.linalg.vector_norm(x, dim=0).square() / len(x) + 1e-8
-        scales = self.branches.bincount(variances).to(x).rsqrt()[self.branches]
-        relevance = (x.T @ y).square().sum(1) / variances
-        relevance = relevance / relevance.max().clamp_min(1e-20)
-        screened = relevance.topk(min(SCREENED_FEATURE_COUNT, len(relevance))).indices
-        views = [(torch.arange(len(scales)), scales), (screened, scales * relevance)]
-        if len(self.branches.unique()) > 1:
-            views += [
-                ((self.branches == branch).nonzero()[:, 0], scales) for branch in self.branches.unique()
-            ]
 
-        weights = []
-        for columns, view_scales in views:
-            scale = view_scales[columns]
-            penalty = self.penalty * float(variances[columns] @ scale.square()) + 1e-20
-            weight = x.new_zeros(x.shape[1], y.shape[1])
-            weight[columns] = scale[:, None] * solve_ridge(x.index_select(1, columns).mul_(scale), y, penalty)
-            weights.append(weight)
-        return weights, mean
+def solve_ridge(x: Tensor, y: Tensor, sample_weights: Tensor, penalty: float, scales: Tensor) -> Tensor:
+    """Minimise ``sum(sample_weights * (y - x @ w)²) + penalty * |w / scales|²`` by conjugate gradients.
 
-
-def solve_ridge(x: Tensor, y: Tensor, penalty: float) -> Tensor:
-    """Minimise ``|y - x @ weight|² + penalty * |weight|²``, through the smaller of the two Gram matrices."""
-    is_dual = x.shape[0] < x.shape[1]
-    gram = x @ x.T if is_dual else x.T @ x
-    gram.diagonal().add_(max(penalty, 1e-6 * float(gram.trace())))  # float32 needs a bounded condition number
-    factor = torch.linalg.cholesky(gram)
-    return x.T @ torch.cholesky_solve(y, factor) if is_dual else torch.cholesky_solve(x.T @ y, factor)
+    Each row of the (fits, n) `sample_weights` is a problem, and all share the passes over `x`, so the time is
+    proportional to its size. `scales` broadcasts to (fits, columns). The result is (fits, outputs, columns).
+    """
+    scales, sample_weights = scales[..., None, :].to(x), sample_weights[:, None]
+    direction = residual = scales * (sample_weights * y.T @ x)
+    solution, norm = torch.zeros_like(residual), residual.square().sum(2, keepdim=True)
+    threshold = TOLERANCE**2 * norm
+    for _ in range(MAX_ITERATIONS):
+        if (norm <= threshold).all():
+            break
+        product = scales * (sample_weights * (scales * direction @ x.T) @ x) + penalty * direction
+        step = norm / (direction * product).sum(2, keepdim=True).clamp_min(1e-30)
+        solution, residual = solution + step * direction, residual - step * product
+        previous_norm, norm = norm, residual.square().sum(2, keepdim=True)
+        direction = residual + norm / previous_norm.clamp_min(1e-30) * direction
+    return scales * solution
 
 
 def fit_logit_scale(predictions: Tensor, classes: Tensor, sample_weights: Tensor) -> float:

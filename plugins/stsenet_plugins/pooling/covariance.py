@@ -1,14 +1,15 @@
-"""Covariances between channels, in the tangent space at the training windows' mean."""
+"""Logarithms of the covariances between channels."""
 
 from bisect import bisect_left
 from itertools import pairwise
 from typing import Annotated
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from stsenet.stages import Count, Spec, TrainingBatches
+from stsenet.stages import Count, Pooling, Spec, TrainingBatches
 from stsenet_plugins.pooling.fourier import SegmentTransform, list_frequencies
 from stsenet_plugins.pooling.matrices import (
     MIN_VARIANCE,
@@ -19,6 +20,8 @@ from stsenet_plugins.pooling.matrices import (
 )
 from stsenet_plugins.pooling.whitened import Frequency, Loading, WhitenedPooling
 
+Edges = Annotated[tuple[Frequency, ...], Field(min_length=2, max_length=65)]
+EDGES_HZ = (1, 4, 8, 13, 30, 45)
 SEGMENT_S = 1.0
 SUB_BAND_FLOOR = 0.01
 """The share of the whole band's mean power that a sub-band's diagonal gets, so that an empty one is quiet."""
@@ -37,14 +40,7 @@ class LogCovariance(WhitenedPooling):
         self,
         spec: Spec,
         *,
-        edges_hz: Annotated[tuple[Frequency, ...], Field(min_length=2, max_length=65)] = (
-            1,
-            4,
-            8,
-            13,
-            30,
-            45,
-        ),
+        edges_hz: Edges = EDGES_HZ,
         loading: Loading = 0.02,
         whiten: bool = True,
         width: Count = 2,
@@ -65,7 +61,7 @@ class LogCovariance(WhitenedPooling):
 
     @property
     def branches(self) -> tuple[int, ...]:
-        whole_band_width = self.spec.n_chans * self.width
+        whole_band_width = self.out_features // max(self.matrix_counts)
         return tuple(width for width in (whole_band_width, self.out_features - whole_band_width) if width)
 
     def compute_covariances(self, bands: list[Tensor]) -> Tensor:
@@ -100,6 +96,51 @@ class LogCovariance(WhitenedPooling):
     def _map_to_tangent_space(self, covariances: Tensor) -> list[Tensor]:
         logarithms = compute_logarithm(self.whitening @ covariances @ self.whitening)
         return [y.flatten(2, 3).mT for y in logarithms.split(self.matrix_counts, 2)]
+
+
+class LogEuclidean(LogCovariance):
+    """`log-covariance` without the whitening, so that folds share it, and with each pair of channels once.
+
+    More channels than `components` are first reduced to the training windows' principal components, which
+    bounds the cost of the logarithm and the number of features.
+    """
+
+    description = "the logarithms of the covariances between channels in the bands with edges {edges_hz} Hz"
+    compute_fixed_part, apply_fitted_part = Pooling.compute_fixed_part, Pooling.apply_fitted_part
+    axes: Tensor
+    pairs: Tensor
+
+    def __init__(
+        self,
+        spec: Spec,
+        *,
+        edges_hz: Edges = EDGES_HZ,
+        loading: Loading = 0.02,
+        components: Count = 32,
+        width: Count = 2,
+    ) -> None:
+        super().__init__(spec, edges_hz=edges_hz, loading=loading, whiten=False, width=width)
+        size = min(components, spec.n_chans)
+        offsets, rows = torch.arange(size // 2 + 1)[:, None], torch.arange(size)
+        self.register_buffer("pairs", (rows * size + (rows + offsets) % size).flatten(), persistent=False)
+        self.register_buffer("axes", torch.eye(size, spec.n_chans))
+        self.out_features = max(self.matrix_counts) * -(-len(self.pairs) // spec.n_chans) * self.width
+
+    @property
+    def has_fixed_part(self) -> bool:
+        return len(self.axes) == self.spec.n_chans
+
+    def fit_statistics(self, batches: TrainingBatches) -> None:
+        if not self.has_fixed_part:
+            covariance = self.average_windows(batches, self.correlate_bands).mean((0, 1))
+            self.axes.copy_(torch.linalg.eigh(covariance).eigenvectors.T[-len(self.axes) :])
+
+    def compute_statistics(self, bands: list[Tensor]) -> list[Tensor]:
+        logarithms = compute_logarithm(self.compute_covariances([self.axes @ x for x in bands]))
+        values = F.pad(logarithms.flatten(3)[..., self.pairs], (0, -len(self.pairs) % self.spec.n_chans))
+        return [
+            y.flatten(2).unflatten(2, (-1, self.spec.n_chans)).mT for y in values.split(self.matrix_counts, 2)
+        ]
 
 
 def _count_bins(frequencies_hz: list[float], inner_edges_hz: tuple[float, ...]) -> list[int]:

@@ -1,4 +1,4 @@
-"""What the poolings `log-covariance`, `spectrum` and `segments` share."""
+"""What the poolings by fixed statistics share."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -69,11 +69,15 @@ class WhitenedPooling(Pooling):
 
     def average_windows(self, batches: TrainingBatches, method: Callable[[list[Tensor]], Tensor]) -> Tensor:
         """Return the mean over the training windows of ``method(bands)``, in float64 on the CPU."""
-        total, window_count = torch.zeros(self.whitening.shape, dtype=torch.float64), 0
+        total, window_count = torch.zeros((), dtype=torch.float64), 0
         for values in batches.map_fixed(method):
-            total += values.sum(0).cpu()
+            total = total + values.sum(0).cpu().double()
             window_count += len(values)
         return total / window_count
+
+    def correlate_bands(self, bands: list[Tensor]) -> Tensor:
+        """Return (batch, width, bands, channels, channels) covariances with a mean variance of one."""
+        return torch.stack([_correlate(x) for x in self.project_bands(bands)], 2)
 
     def project_bands(self, bands: list[Tensor]) -> list[Tensor]:
         """Mix each band down to `width` features."""
@@ -102,14 +106,13 @@ class ChannelPooling(WhitenedPooling):
         raise NotImplementedError
 
     def compute_statistics(self, bands: list[Tensor]) -> list[Tensor]:
-        return [self.summarize(self.whitening[:, band] @ x, band) for band, x in enumerate(bands)]
+        return [
+            self.summarize(self.whitening[:, i] @ x if self.whiten else x, i) for i, x in enumerate(bands)
+        ]
 
     def estimate_log_covariance(self, batches: TrainingBatches) -> Tensor:
-        mean = self.average_windows(batches, self._correlate_bands)
+        mean = self.average_windows(batches, self.correlate_bands)
         return compute_logarithm(load_diagonal(mean, self.loading))
-
-    def _correlate_bands(self, bands: list[Tensor]) -> Tensor:
-        return torch.stack([_correlate(x) for x in self.project_bands(bands)], 2)
 
 
 def _correlate(x: Tensor) -> Tensor:

@@ -13,7 +13,9 @@ class SeizureDataSettings(DataSettings):
     """The `data` block."""
 
     window_s: float = Field(default=5, gt=0, le=3600, description="The length of a window, in seconds.")
-    ica: bool = Field(default=True, description="FastICA in place of a scale for each channel.")
+    ica: bool | None = Field(  # type: ignore[assignment]
+        default=None, description="FastICA in place of channel scales. By default, unless the head is solved."
+    )
     patients: list[str] | None = Field(
         default=None, min_length=1, description="The patients to study. By default, all."
     )
