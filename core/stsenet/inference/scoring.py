@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from stsenet.data.signals.amplitude import is_in_range, measure_window_amplitudes
+from stsenet.data.signals.amplitude import is_in_range
 from stsenet.model.network import use_eval_mode
 from stsenet.model.trained import TrainedModel, TrainedNetwork
 from stsenet.stages import ONSET_TOLERANCE_S
@@ -74,7 +74,7 @@ def score_valid_windows(
         In µV, and NaN for a flat or missing window.
     """
     expected = model.input.amplitude
-    amplitudes = measure_window_amplitudes(windows, expected or 1.0)
+    amplitudes = model.input.measure_amplitudes(windows)
     is_valid = is_in_range(amplitudes, expected) if expected else ~np.isnan(amplitudes)
     # Without a valid window, one of zeros gives the shape of the output.
     results = function(windows[is_valid] if is_valid.any() else np.zeros_like(windows[:1]))

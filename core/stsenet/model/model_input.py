@@ -80,6 +80,11 @@ class ModelInput:
                 f"array's have {shape[2]}. Resample or cut them, or pass Epochs, which state their rate."
             )
 
+    def measure_amplitudes(self, windows: np.ndarray) -> np.ndarray:
+        """Return the amplitude of the EEG in each preprocessed window, as `measure_window_amplitudes`."""
+        rows = self.windowing.checked_outputs if self.windowing else slice(None)
+        return measure_window_amplitudes(windows[:, rows], self.amplitude or 1.0)
+
     def check_unit(self, windows: np.ndarray) -> None:
         """Raise ``ValueError`` if preprocessed (n, channels, time) windows are orders of magnitude off."""
         if self.amplitude is not None:
@@ -88,5 +93,4 @@ class ModelInput:
                 if self.from_arrays
                 else "An array must be in µV, and Epochs in V."
             )
-            amplitudes = measure_window_amplitudes(windows, self.amplitude)
-            check_amplitudes(amplitudes, self.amplitude, "The input", remedy)
+            check_amplitudes(self.measure_amplitudes(windows), self.amplitude, "The input", remedy)

@@ -78,11 +78,11 @@ class VariantEstimator(Estimator):
 
     def _fit_spatial(self, training_set: TrainingSet, seed: int) -> np.ndarray:
         windows: Any = _WindowReader(training_set.dataset)
-        return fit_spatial(windows, training_set.indices, ica=self.ica, seed=seed)
+        return fit_spatial(windows, training_set.indices, ica=self.ica, seed=seed, rows=windows.eeg_rows)
 
     def _measure_amplitude(self, training_set: TrainingSet) -> float:
         windows: Any = _WindowReader(training_set.dataset)
-        return measure_amplitude(windows, training_set.indices)
+        return measure_amplitude(windows, training_set.indices, windows.eeg_rows)
 
 
 class _WindowReader:
@@ -94,6 +94,7 @@ class _WindowReader:
     def __init__(self, dataset: WindowDataset) -> None:
         self._dataset, self._windows, self._read_count = dataset, dataset.windows, 0
         self.shape = self._windows.shape
+        self.eeg_rows = dataset.windowing.checked_outputs if dataset.windowing else slice(None)
 
     def __getitem__(self, key: Any) -> np.ndarray:
         self._read_count += 1

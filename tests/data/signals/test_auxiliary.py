@@ -172,3 +172,20 @@ def test_ablate_train_predict_and_streams(tmp_path):
     stream = stsenet.StreamingPredictor(tmp_path / "model", sfreq=100, channels=LABELS)
     actual = pd.concat([*map(stream.push, np.array_split(samples, 7, axis=1)), stream.flush()]).p_a
     np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+def test_only_the_eeg_decides_the_unit_check_and_a_small_emg_is_scaled(tmp_path):
+    labels, signal = ["C3", "EMG1", "EMG2"], create_signal() * [[1], [0.005], [0.005]]
+    rows = []
+    for index in range(4):
+        write_edf(tmp_path / f"{index}.edf", create_signal(index + 1) * [[1], [0.005], [0.005]], labels)
+        rows.append((f"{index}.edf", f"s{index // 2}", "ab"[index % 2]))
+    pd.DataFrame(rows, columns=["path", "subject", "label"]).to_csv(tmp_path / "table.csv", index=False)
+    data = {"path": str(tmp_path / "table.csv"), "channels": labels, "window_s": 2}
+    study = {"data": data, "variants": [create_tiny_variant()], "train": {"epochs": 1}}
+    model = stsenet.train(study, progress=False)
+    active = write_edf(tmp_path / "active.edf", signal * [[1], [100], [100]], labels)
+    assert stsenet.predict(model, active).p_a.notna().all()
+    with pytest.raises(ValueError, match="unit is probably different"):
+        stsenet.predict(model, write_edf(tmp_path / "wrong.edf", signal * [[1000], [1], [1]], labels))
+    assert model.spatial[1, 1] > 50 * model.spatial[0, 0]

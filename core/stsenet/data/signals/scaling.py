@@ -12,10 +12,14 @@ MAX_SAMPLES = 65_536  # time points, over all those windows
 FLAT_UV = 1e-4
 FLAT_FRACTION = 0.02  # a channel below this fraction of the typical one holds no signal
 NOISE_UV = 1.0  # quantisation noise stays below this
+ALL_ROWS = slice(None)
+
+Rows = np.ndarray | slice
+"""An index of the EEG channels, which alone have a typical amplitude."""
 
 
 def fit_spatial(
-    windows: np.ndarray, indices: Sequence[int] | np.ndarray, *, ica: bool, seed: int
+    windows: np.ndarray, indices: Sequence[int] | np.ndarray, *, ica: bool, seed: int, rows: Rows = ALL_ROWS
 ) -> np.ndarray:
     """Fit the float32 (components, channels) matrix that gives a window rows of about unit variance.
 
@@ -32,7 +36,7 @@ def fit_spatial(
         excerpts = [windows[i][:, t] for i, t in zip(selected, times, strict=True)]
         return _fit_unmixing(np.hstack(excerpts, dtype=np.float64), rng).astype(np.float32)
     deviations = np.stack([windows[i].std(axis=1, dtype=np.float64) for i in selected], axis=1)
-    return np.diag(1 / _compute_scales(deviations)).astype(np.float32)
+    return np.diag(1 / _compute_scales(deviations, rows)).astype(np.float32)
 
 
 def round_scales(spatial: np.ndarray) -> np.ndarray:
@@ -47,27 +51,33 @@ def round_scales(spatial: np.ndarray) -> np.ndarray:
     return np.diag(np.exp2(rounded))
 
 
-def measure_amplitude(windows: np.ndarray, indices: Sequence[int] | np.ndarray) -> float:
+def measure_amplitude(
+    windows: np.ndarray, indices: Sequence[int] | np.ndarray, rows: Rows = ALL_ROWS
+) -> float:
     """Return the median standard deviation of a channel in `windows[indices]`, or 1 if all are flat.
 
     It has the unit of the (n, channels, time) `windows`. At most `MAX_WINDOWS` evenly spaced ones are read.
     """
     selected = np.asarray(indices)[:: -(-len(indices) // MAX_WINDOWS)]
     # The unit may be unknown, so a flat channel is one that is negligible beside the largest.
-    largest = max(windows[i].std(axis=1, dtype=np.float64).max() for i in selected)
-    amplitudes = np.concatenate([measure_window_amplitudes(windows[i : i + 1], largest) for i in selected])
+    largest = max(windows[i][rows].std(axis=1, dtype=np.float64).max() for i in selected)
+    amplitudes = np.concatenate(
+        [measure_window_amplitudes(windows[i][None, rows], largest) for i in selected]
+    )
     return 1.0 if np.isnan(amplitudes).all() else float(np.nanmedian(amplitudes))
 
 
-def _compute_scales(deviations: np.ndarray) -> np.ndarray:
+def _compute_scales(deviations: np.ndarray, rows: Rows) -> np.ndarray:
     """Return each channel's median of (channels, windows), over the windows in which it is not flat.
 
     A flat channel gets the typical channel's, so it stays flat, and is of ordinary size if it comes alive.
     """
     live = [row[row > FLAT_UV] for row in deviations]
     scales = np.array([np.median(row) if len(row) else 0.0 for row in live])
-    typical = np.median(scales[scales > 0]) if scales.any() else 1.0
-    return np.where(scales > FLAT_FRACTION * typical, scales, typical)
+    eeg = scales[rows]
+    typical = np.median(eeg[eeg > 0]) if eeg.any() else 1.0
+    scales[rows] = np.where(eeg > FLAT_FRACTION * typical, eeg, typical)
+    return np.where(scales > 0, scales, typical)
 
 
 def _fit_unmixing(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:

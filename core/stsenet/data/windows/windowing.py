@@ -83,6 +83,11 @@ class Windowing:
         is_eeg = ~np.isin(channels, self.auxiliary_channels)
         return is_eeg if is_eeg.any() else ~is_eeg
 
+    @property
+    def checked_outputs(self) -> np.ndarray | slice:
+        """An index of a window's rows, as in `find_checked_rows`."""
+        return self.find_checked_rows(self.output_channels) if self.auxiliary_channels else slice(None)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON data, which the constructor takes as keyword arguments."""
         return {key: list(value) if type(value) is tuple else value for key, value in asdict(self).items()}
