@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -69,3 +70,14 @@ def copy_table(table, directory, change):
     copy = Path(shutil.copytree(table.parent, directory / "eeg")) / table.name
     change(pd.read_csv(copy)).to_csv(copy, index=False)
     return str(copy)
+
+
+def write_window_set(path, labels=("rest", "task"), seed=0, **changes):
+    """Write 12 windows of 1 s for each of 8 subjects. A class adds its own tone. None removes an array."""
+    rng, targets = np.random.default_rng(seed), np.arange(96) % len(labels)
+    phases = np.outer(6 + 5 * targets, np.arange(64) / 64) + rng.random((96, 1))
+    windows = rng.normal(0, 10, (96, 2, 64)) + 15 * np.sin(2 * np.pi * phases)[:, None]
+    arrays = {"X": windows, "y": targets, "groups": np.arange(96) // 12, "sfreq": 64, "labels": labels}
+    arrays |= {"channels": ["C3", "C4"], **changes}
+    np.savez(path, **{key: value for key, value in arrays.items() if value is not None})
+    return str(path)

@@ -84,7 +84,7 @@ def plan_entries(path, window_s=2, step_s=None, numeric_labels=False, **options)
     data = {"path": str(path), "window_s": window_s, "step_s": step_s, **options}
     if data.get("events"):
         data["events"] = {str(name): label for name, label in data["events"].items()}
-    settings = SimpleNamespace(data=LabelledDataSettings.model_construct(**data))
+    settings = SimpleNamespace(data=LabelledDataSettings.model_construct(**data), confounds=[])
     labeler = SpanLabeler(settings, Numbers if numeric_labels else AnyClasses)
     [cohort] = labeler.read_cohorts(Path(path), None)
     plan = plan_dataset(cohort, labeler, cohort.windowing)

@@ -111,8 +111,6 @@ class Stage(nn.Module):
     """A factor on the learning rate of this component's parameters."""
     weight_decay: bool = True
     """Whether weight decay applies to them. It is wrong for a parameter such as a frequency."""
-    description: str = ""
-    """A phrase for the methods, in which ``{option}`` stands for an option's value. See also `citations`."""
     skipped_checks: tuple[str, ...] = ()
     """The names of the conformance checks that do not apply to this component."""
 

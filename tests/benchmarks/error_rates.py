@@ -14,8 +14,6 @@ import pandas as pd
 from stsenet.statistics.comparison import BETTER, CHANCE, WORSE, Design, compare_scores
 from stsenet.statistics.means import (
     ALPHA,
-    DEFAULT_FOLD_COUNT,
-    DEFAULT_SEEDS,
     estimate_mean,
 )
 from stsenet.statistics.scores import Score
@@ -170,12 +168,10 @@ def subtract_baseline(scores):
     return np.concatenate([means[:, 1:], np.full_like(means[:, :1], 0.5)], axis=1) - means[:, :1]
 
 
-def measure_claims(
-    setting, study_count, decide=decide_claims, fold_count=DEFAULT_FOLD_COUNT, seed_count=None
-):
+def measure_claims(setting, study_count, decide=decide_claims, fold_count=10, seed_count=None):
     """Return the shares of studies with each kind of claim."""
     rng, folds, weights = np.random.default_rng(0), setting.assign_folds(fold_count), setting.weigh_subjects()
-    seed_count = setting.seed_count or seed_count or len(DEFAULT_SEEDS)
+    seed_count = setting.seed_count or seed_count or 1
     batch_sizes = np.diff([*range(0, study_count, BATCH_SIZE), study_count])
     signs = np.vstack(
         [decide(setting.simulate(rng, n, folds, seed_count), folds, weights) for n in batch_sizes]

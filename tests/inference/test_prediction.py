@@ -71,10 +71,10 @@ def test_training_windows_a_loaded_model_and_a_stream_agree(labels, settings, tm
     model = create_model(labels, settings=settings, target_mean=50, target_scale=3)
     stsenet.save(model, tmp_path)
     rows = predict_rows(tmp_path, create_raw())
-    assert list(rows) == ["onset", *([f"p_{label}" for label in labels] or ["prediction"])]
+    assert list(rows) == ["onset", *(f"p_{label}" for label in labels), "prediction"]
     assert rows.onset.tolist() == list(range(0, 40, 2))
     [(_, windows)] = model.windowing.read(open_recording(create_raw()), [None])
-    np.testing.assert_allclose(rows.iloc[:, 1:], model.predict_outputs(windows), atol=1e-5)
+    np.testing.assert_allclose(rows[model.objective.output_names], model.predict_outputs(windows), atol=1e-5)
     assert labels or rows.prediction.between(35, 65).all()
     assert_rows_equal(stream_rows(stsenet.StreamingPredictor(tmp_path, sfreq=SFREQ), EEG), rows)
 
@@ -160,7 +160,7 @@ def test_a_missing_sample_in_a_stream_affects_only_the_windows_that_depend_on_it
     model, samples = create_model(), EEG.copy()
     samples[1, 21 * SFREQ] = value
     expected = predict_rows(model, create_raw())
-    expected.loc[expected.onset.isin([18, 20, 22]), ["p_rest", "p_task"]] = np.nan
+    expected.loc[expected.onset.isin([18, 20, 22]), ["p_rest", "p_task", "prediction"]] = None
     assert_rows_equal(stream_rows(stsenet.StreamingPredictor(model, sfreq=SFREQ), samples), expected)
 
 
@@ -232,13 +232,13 @@ def test_masked_samples_of_a_stream_count_as_lost():
     pd.testing.assert_frame_equal(actual, expected)
 
 
-def test_the_paths_of_a_table_are_recordings_but_the_table_is_none(tmp_path):
+def test_a_table_without_labels_gives_the_rows_of_its_paths(tmp_path):
     create_raw().save(tmp_path / "a_raw.fif", verbose="error")
     table = pd.DataFrame({"path": [tmp_path / "a_raw.fif"] * 2, "subject": 1})
     assert len(stsenet.predict(create_model(), table.path)) == 40
-    table.to_csv(tmp_path / "t.csv", index=False)
-    with pytest.raises(ValueError, match="is a table of recordings"):
-        stsenet.predict(create_model(), tmp_path / "t.csv")
+    table[:1].to_csv(tmp_path / "t.csv", index=False)
+    rows = stsenet.predict(model := create_model(), tmp_path / "t.csv")
+    assert rows.drop(columns="subject").equals(stsenet.predict(model, table.path[0]))
 
 
 def test_windows_may_have_any_byte_order_but_must_be_cut():

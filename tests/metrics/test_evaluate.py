@@ -1,6 +1,6 @@
 """The tasks' tables and figures, from simulated predictions."""
 
-import re
+import runpy
 import sys
 
 import numpy as np
@@ -68,16 +68,12 @@ def test_the_manual_recomputes_every_score_from_the_predictions(kind, split, tmp
     monkeypatch.chdir(tmp_path)
     (tmp_path / "results").mkdir()
     tabulate_predictions(study).to_csv("results/predictions.csv", index=False)
-    blocks = re.findall(
-        r"```py\n(.*?)```", (ROOT / "docs/statistics.md").read_text(encoding="utf-8"), re.DOTALL
-    )
-    namespace = {}
-    exec(blocks[kind == "regression"] + blocks[2], namespace)
+    recompute_summary = runpy.run_path(str(ROOT / "docs/examples/recompute_scores.py"))["recompute_summary"]
 
     summary = evaluate_study(study).summary.set_index("variant")
     names = summary.filter(like="_ci_low").columns.str.removesuffix("_ci_low")
     assert len(names) == {"classes": 3, "diagnosis": 5, "regression": 2}[kind]
-    expected = namespace["summary"].loc[summary.index, names]
+    expected = recompute_summary("results").loc[summary.index, names]
     assert summary[names].to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
 
 
@@ -99,7 +95,7 @@ def test_the_confusion_matrix_counts_the_predictions():
 def test_the_figure_has_a_panel_for_the_first_variants(kind):
     study = simulate_study(kind, "cross-subject", variant_count=13)
     evaluation, narrative = evaluate_study(study), describe_study(study)
-    [section] = narrative.list_sections()
+    section = narrative.list_sections()[0]
     [plot] = section.plots
     assert [ax.get_title() for ax in plot.figure.axes if ax.get_title()] == study.variants[:12]
     assert plot.caption.endswith("Only the first 12 of 14 rows are drawn.")

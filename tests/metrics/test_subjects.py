@@ -13,7 +13,6 @@ from metrics.study_records import (
     split_metadata,
     summarize_study,
 )
-from stsenet.report.tables import format_table
 
 
 @pytest.fixture
@@ -62,13 +61,13 @@ def test_a_perfect_classifier_on_six_subjects_beats_chance(rng, has_one_label, f
 def test_a_perfect_regressor_on_six_subjects_beats_chance(rng):
     metadata = create_metadata([[age] * 5 for age in (20.0, 21, 22, 23, 24, 80)])
     study = create_study(metadata, {"perfect": create_regressor(rng, 0)}, labels=(), fold_count=6)
-    assert "perfect beats chance" in describe_study(study).answer
+    assert "on 6 held-out subjects, and beats chance" in describe_study(study).answer
 
 
 def test_five_subjects_are_too_few(rng):
     study = create_study(create_balanced_metadata(5), {"first": create_classifier(rng, 50)})
     evaluation, answer = evaluate_study(study), describe_study(study).answer
-    assert answer.startswith("There are too few subjects")
+    assert "There are too few subjects" in answer
     assert evaluation.summary.verdict[1] == "too few units"
 
 
@@ -172,7 +171,7 @@ def test_one_subject_has_scores_and_no_claim(rng, split, subject_count, seeds):
     evaluation, answer = evaluate_study(study), describe_study(study).answer
     assert evaluation.summary.loc[0, ["balanced_accuracy", "auc", "kappa"]].tolist() == [1, 1, 1]
     assert evaluation.summary.filter(like="ci_").isna().all(axis=None)
-    assert "1.000 on 1 held-out subject)" in answer
+    assert "1.000 on 1 held-out subject." in answer
 
 
 def test_one_test_set_needs_seeds_to_compare_variants(rng):
@@ -264,13 +263,13 @@ def test_intervals_cover_the_true_scores_of_a_good_model_and_are_not_much_wider(
                 assert (high - low).mean() < 7 * summary[name].std()
 
 
-def test_the_heading_of_the_p_values_claims_a_correction_only_for_variants(rng):
+def test_the_methods_claim_a_correction_only_for_variants(rng):
     predictors = {name: create_classifier(rng, 1) for name in ("a", "b", "c", "band-power")}
     study = create_study(create_balanced_metadata(12), predictors)
     summary = evaluate_study(study).summary
     assert (summary.p_holm > summary.p_value).any()
     assert summary.p_holm[3:].equals(summary.p_value[3:])
-    assert "p (Holm for variants)" in format_table(summary, describe_study(study).layouts[0])[0]
+    assert "comparisons with the references were not corrected" in describe_study(study).statistics
 
 
 def test_the_correction_for_shared_training_data_follows_the_attribute_and_not_the_name_of_the_split():

@@ -112,7 +112,7 @@ def test_format_1_on_recordings(load_format_1, name, duration_s):
     volts = 1e-6 * create_signal(2, 100 * duration_s)
     rows = stsenet.predict(model, mne.io.RawArray(volts, info, verbose="error")).drop(columns="path")
     expected = pd.read_csv(FORMAT_1 / name / "expected.csv")
-    pd.testing.assert_frame_equal(rows, expected, check_dtype=False, atol=1e-5)
+    pd.testing.assert_frame_equal(rows[expected.columns], expected, check_dtype=False, atol=1e-5)
     with pytest.raises(ValueError, match="unit"):
         stsenet.predict(model, mne.io.RawArray(volts / 1e3, info, verbose="error"))
 

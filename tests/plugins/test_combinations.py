@@ -19,6 +19,7 @@ OTHER_VALUES = {
     "bands": {"low": [1, 8]},
     "width": 6,
     "groups": 1,
+    "components": 2,
     "kernel": 5,
     "span": 5,
     "reduction": 2,
@@ -71,9 +72,10 @@ def outcome(variant):
 @pytest.mark.parametrize(("stage", "name"), COMPONENTS)
 def test_every_option_changes_the_model(stage, name):
     base = {"gcse": {"groups": 1}} if stage == "temporal" else {}
-    usual = outcome(base | {stage: name})
-    assert usual.equal(outcome(base | {stage: name}))
-    for option, value in resolve_variant({stage: name}).parts[stage].settings.items():
+    part = {"use": name} | ({"whiten": True} if name in ("scattering", "shape") else {})  # for `loading`
+    usual = outcome(base | {stage: part})
+    assert usual.equal(outcome(base | {stage: part}))
+    for option, value in resolve_variant({stage: part}).parts[stage].settings.items():
         other = (
             OTHER_VALUES[option]
             if option in OTHER_VALUES
@@ -81,4 +83,4 @@ def test_every_option_changes_the_model(stage, name):
             if isinstance(value, bool)
             else value + 1
         )
-        assert not usual.allclose(outcome(base | {stage: {"use": name, option: other}}), atol=1e-6), option
+        assert not usual.allclose(outcome(base | {stage: part | {option: other}}), atol=1e-6), option

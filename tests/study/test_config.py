@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from helpers import ROOT
-from stsenet.study.config import load_study
+from stsenet.study.config import load_studies, load_study
 
 DATA = "data: {path: recordings.csv}\n"
 SEIZURES = DATA + "task: seizure-prediction\n"
@@ -25,7 +25,7 @@ def test_a_table_alone_leaves_out_each_stage():
 def test_paths_numbers_and_the_tasks_defaults(load_text, tmp_path):
     study = load_text("task: seizure-prediction\ndata: {path: eeg\\all}\ntrain: {lr: 1e-3}")
     assert (study.data_path, study.settings.train.lr) == (tmp_path / "eeg/all", 0.001)
-    assert (study.settings.data.ica, study.settings.data.window_s) == (True, 5)
+    assert (study.settings.data.ica, study.settings.data.window_s) == (None, 5)
     assert not load_text(DATA).settings.data.ica
 
 
@@ -88,7 +88,7 @@ def test_an_error_is_found_before_any_work(load_text, text, message):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "docs/examples").glob("*.yaml")), ids=lambda path: path.name)
 def test_the_example_studies_are_valid(path):
-    assert load_study(path).variants
+    assert all(study.variants for study in load_studies(path).values())
 
 
 def test_a_variant_is_chosen_among_the_studys_own_first():

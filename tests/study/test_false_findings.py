@@ -1,6 +1,7 @@
 """Studies of noise in which only a fault or the set-up tells the classes apart. All data are simulated."""
 
 import json
+import re
 
 import mne
 import numpy as np
@@ -64,7 +65,7 @@ def test_a_fault_that_begins_midway_is_left_out_and_reported(create_study, tmp_p
     study = create_study(lambda path, signal: write_noise(path, damage_channel(signal, fault, 20)))
     stsenet.ablate(study, tmp_path / "out", jobs=1, progress=False)
     assert pd.read_csv(tmp_path / "out/predictions.csv").groupby("label").onset.max().tolist() == [30, 18]
-    assert "dead in C4; 18 in" in (tmp_path / "out/report.html").read_text()
+    assert re.search(r"dead in C4.*\(18 in s0b.edf", (tmp_path / "out/report.html").read_text())
 
     model, samples = stsenet.train(study, progress=False), damage_channel(create_signal(99, 32), fault, 20)
     stream = stsenet.StreamingPredictor(model, channels=CHANNELS)

@@ -35,6 +35,8 @@ def test_a_rebuilt_report_has_the_stored_numbers(name, tmp_path):
     for path in {FORMAT_2 / name / "summary.csv", *(FORMAT_2 / name).glob("*.csv")}:
         expected = pd.read_csv(path)
         actual = pd.read_csv(directory / path.name)[expected.columns]
+        if path.name == "importance.csv":  # bands and channels were one family of tests
+            assert (actual.pop("p_holm") <= expected.pop("p_holm") + 1e-9).all()
         pd.testing.assert_frame_equal(actual, expected, check_dtype=False, rtol=1e-6, obj=path.name)
     assert "tiny" in (directory / "report.html").read_text(encoding="utf-8")
     assert "tiny" in set(pd.read_csv(directory / "predictions.csv").variant)

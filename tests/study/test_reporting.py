@@ -34,7 +34,7 @@ def test_the_report_is_rebuilt_without_the_recordings(study, table, tmp_path, ru
     for name in expected:
         if name.endswith((".csv", ".tex", ".pdf", ".html")):
             (out / name).unlink()
-    assert summary.attrs["answer"] in run_cli("report", out)
+    assert set(summary.attrs["answer"].splitlines()) <= set(run_cli("report", out).splitlines())
     assert read_files(out) == expected
 
 
@@ -67,7 +67,7 @@ def test_the_page_states_the_data_and_a_study_that_reproduces_it(study, tmp_path
     assert (
         "128 windows of 2 s from 16 recordings of 8 subjects, with 3 channels (C3, C4, O1) at 64 Hz" in page
     )
-    assert "preprocessed by average-reference" in page
+    assert "passed through an average reference" in page
     assert f"stsenet {stsenet.__version__}" in page
     filled = yaml.safe_load(re.search("<pre>(.*)</pre>", page, re.DOTALL)[1])
     assert stsenet.ablate(filled, tmp_path, dry_run=True).runs_left.tolist() == [0] * 4
@@ -84,8 +84,8 @@ def test_the_page_describes_the_selected_variants_and_how_they_were_fitted(study
     stsenet.ablate(study, tmp_path, jobs=1, overrides={"variants": names})
     page = read_page(tmp_path)
     assert "windows of 2 s, one every 1 s, from" in page
-    assert re.search(r"riemann \[.*Of these, only tiny \[train.lr=0.1\] and riemann ran", page)
-    assert "does not apply to riemann, which needed no epochs" in page
+    assert re.search(r"A grid swept .*Of these, only tiny \[train.lr=0.1\] and riemann ran", page)
+    assert "riemann needed no epochs" in page
     assert ("Holm (1979)" in page, "Schelter" in page) == (True, False)
     text = re.search("<pre>(.*)</pre>", page, re.DOTALL)[1]
     assert re.findall('--variant "(.*?)"', text) == names
@@ -99,7 +99,7 @@ def test_outputs_that_a_changed_study_lacks_are_archived_and_other_files_stay(st
     (tmp_path / "figures/mine.pdf").write_text("mine")
     runs = read_files(tmp_path / "runs")
     stsenet.ablate(study, tmp_path)
-    for name in ("importance.csv", "figures/importance.pdf"):
+    for name in ("importance.csv", "figures/importance-tiny.pdf"):
         assert (tmp_path / "earlier/1" / name).exists()
         assert not (tmp_path / name).exists()
     assert (tmp_path / "figures/mine.pdf").exists()

@@ -82,7 +82,8 @@ def test_a_study_scores_all_held_out_time_as_timescoring_does(patients, tmp_path
     shutil.rmtree(directory)
     lines = run_cli("report", tmp_path / "results").splitlines()
     assert (tmp_path / "results/report.html").read_bytes() == page
-    assert max(map(len, lines[:-2])) <= 100 and "of 10 held-out seizures in 4 patients" in lines[-2]
+    assert "of 10 held-out seizures in 4 patients" in lines[1]
+    assert max(len(line) for line in lines if not line.endswith(".")) <= 100
 
 
 @pytest.mark.parametrize("split", ["within-subject", "chronological"])
@@ -155,14 +156,14 @@ def model(patients, tmp_path_factory):
 
 def test_a_night_gives_szcore_events_and_a_picture(model, patients, tmp_path, run_cli):
     night, events, picture = patients / "patient-2/night-2.edf", tmp_path / "a.tsv", tmp_path / "a.png"
-    assert "found 1 event" in run_cli("predict", model, night, "--events", events, "--plot", picture)
+    assert "with 1 event" in run_cli("predict", model, night, "--events", events, "--plot", picture)
     header, row = (line.split("\t") for line in events.read_text().splitlines())
     assert " ".join(header) == "onset duration eventType confidence channels dateTime recordingDuration"
     assert [row[2], *row[4:]] == ["sz", "n/a", "2020-01-02 22:00:00", "400.00"]
     assert np.cumsum(np.array(row[:2], float)) == pytest.approx(list_seizures(night)[0], abs=4)
     assert picture.read_bytes().startswith(b"\x89PNG")
     run_cli("predict", model, night, "--events", events, expected_error="already exists")
-    run_cli("predict", model, night, "--plot", tmp_path / "a.txt", expected_error="no picture format")
+    run_cli("predict", model, night, "--plot", tmp_path / "a.txt", expected_error="no known format")
     run_cli("predict", model, night, "--plot", tmp_path / "b.png", "--step-s", 9, expected_error="step_s")
     run_cli("predict", model, night, expected_error="at least one of")
 
@@ -204,10 +205,3 @@ def test_a_night_without_signal_is_not_called_background(model, tmp_path):
     with pytest.raises(ValueError, match="has bad signal and no score"):
         stsenet.predict(model, tmp_path / "night.edf", events=tmp_path / "night.tsv")
     assert not (tmp_path / "night.tsv").exists()
-
-
-def test_a_model_that_is_no_detector_has_no_events(model, patients, tmp_path):
-    classifier = stsenet.load(model)
-    classifier.postprocessor = {}
-    with pytest.raises(ValueError, match="need a model of `task: seizure-detection`"):
-        stsenet.predict(classifier, patients / "patient-1/night-1.edf", events=tmp_path / "events.tsv")

@@ -1,6 +1,6 @@
 """The task from files to report, on small simulated patients."""
 
-import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,7 @@ from stsenet.tasks.seizure_prediction.settings import SeizureSettings
 from stsenet.training.estimator import FitContext
 from stsenet.training.fit import fit_model
 
-MANUAL = Path(__file__).parents[2] / "docs/seizures.md"
+EXAMPLE = Path(__file__).parents[2] / "docs/examples/recompute_alarm_scores.py"
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_a_filter_that_reads_past_the_margin_is_refused(study):
 
 def test_the_defaults_hold_in_partial_blocks():
     settings = SeizureSettings(data={"path": "."}, train={"lr": 0.1})
-    assert (settings.data.window_s, settings.data.ica, settings.train.epochs) == (5, True, 5)
+    assert (settings.data.window_s, settings.data.ica, settings.train.epochs) == (5, None, 5)
 
 
 @pytest.mark.parametrize(
@@ -86,8 +86,8 @@ def test_a_planted_change_beats_chance_and_an_unusable_patient_is_left_out(outpu
 @pytest.mark.parametrize("variant", ["recommended", "clock"])
 def test_the_manual_recomputes_the_summary_from_the_predictions(output_directory, monkeypatch, variant):
     monkeypatch.chdir(output_directory.parent)
-    [code] = re.findall(r"```py\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
-    exec(code.replace("paper", variant), names := {})
+    monkeypatch.setattr("sys.argv", ["", "results", variant])
+    names = runpy.run_path(str(EXAMPLE))
     expected = pd.read_csv("results/summary.csv", index_col="variant").loc[variant]
     for name in ("auc", "false_alarms_per_hour", "time_in_warning", "strict_sensitivity"):
         assert names[name] == pytest.approx(expected[name], abs=1e-4), name

@@ -139,8 +139,8 @@ def test_files_streams_and_datasets_agree_across_a_gap(dataset, tmp_path, contex
     np.testing.assert_allclose(rows.p_1[is_scored], expected[:, 1], atol=2e-3)
     single, _ = run_stream(fitted.model, signal, 1)
     chunked, stream = run_stream(fitted.model, signal, 173)
-    np.testing.assert_allclose(chunked, single, atol=1e-4)
-    np.testing.assert_allclose(chunked, rows, atol=2e-3)
+    pd.testing.assert_frame_equal(chunked, single, atol=1e-4)
+    pd.testing.assert_frame_equal(chunked, rows, atol=2e-3)
     assert (
         len(stream._scorer._features) <= (fitted.model.context.past_s + fitted.model.context.future_s) / 2 + 1
     )

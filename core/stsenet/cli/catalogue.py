@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 import stsenet
 from stsenet.cli.options import Json, Overwrite, WindowS
-from stsenet.cli.printing import print_table, print_text
+from stsenet.cli.printing import print_facts, print_table, print_text
 from stsenet.files import check_output_path
 from stsenet.plugin import KINDS
 from stsenet.registry.discovery import BUILT_IN, get_display_name, get_registry
@@ -53,7 +53,7 @@ def describe_variant(
     as_json: Json = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Show a variant's steps, shapes, bands, parameters and cost."""
+    """Show a variant's steps, shapes, bands, parameters and cost, and what a model was trained on."""
     names = [name.strip() for name in channel_names.split(",") if name.strip()]
     facts = stsenet.describe(variant, n_chans=n_chans, sfreq=sfreq, window_s=window_s, channel_names=names)
     if plot:
@@ -67,6 +67,8 @@ def describe_variant(
 
 def _print_description(facts: dict[str, Any]) -> None:
     print_text(": ".join(filter(None, (facts["variant"], facts["summary"]))))
+    if "training" in facts:
+        print_facts(facts["training"])
     if steps := [_format_component(step) for step in facts["preprocess"]]:
         print_text()
         print_table([("preprocessing step", "options"), *steps])

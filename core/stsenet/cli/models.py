@@ -7,12 +7,12 @@ from typer import Argument, Option, Typer
 
 import stsenet
 from stsenet.cli.options import ArrayRate, Device, Overwrite, Unit
-from stsenet.cli.printing import print_text
+from stsenet.cli.printing import print_table, print_text
 from stsenet.files import check_output_path, write_atomically
 
 app = Typer()
 Model = Annotated[Path, Argument(help="The directory that `train` wrote.")]
-Files = Annotated[list[Path], Argument(help="Recordings.")]
+Files = Annotated[list[Path], Argument(help="Recordings, a directory, a table or a study file.")]
 StepS = Annotated[float | None, Option(help="Seconds between sliding windows. By default, as in training.")]
 Out = Annotated[Path, Option(help="The file to write.")]
 
@@ -23,36 +23,46 @@ def predict(
     files: Files,
     out: Annotated[Path | None, Option(help="The CSV or TSV file for the windows.")] = None,
     events: Annotated[
-        Path | None, Option(help="A detector's events as SzCORE's TSV. With several recordings, a directory.")
+        Path | None,
+        Option(help="A detector's events, or runs of one class (.txt or .tsv). For several, a directory."),
     ] = None,
-    plot: Annotated[Path | None, Option(help="A picture of a detector's score and events.")] = None,
+    subjects: Annotated[Path | None, Option(help="The CSV file for each subject's prediction.")] = None,
+    plot: Annotated[Path | None, Option(help="A picture of the outputs over time.")] = None,
     sfreq: ArrayRate = None,
     unit: Unit = None,
     step_s: StepS = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Write each window's probabilities or predicted value, any alarms, and a detector's events."""
-    from stsenet.report.csv_text import encode_csv
+    """Predict each window, event or subject. If the input has labels, print the scores."""
+    from stsenet.report.csv_text import write_table
     from stsenet.report.data import format_count
 
-    targets = [path.resolve() for path in (out, events, plot) if path]
-    if not targets or len(set(targets)) < len(targets):
-        raise ValueError("Give at least one of --out, --events and --plot, each with a different path.")
+    targets = [path for path in (out, events, subjects, plot) if path]
+    if len({path.resolve() for path in targets}) < len(targets):
+        raise ValueError("Give --out, --events, --subjects and --plot each a different path.")
     if out:
         check_output_path(out, overwrite)
     options: dict[str, Any] = {"sfreq": sfreq, "unit": unit, "step_s": step_s, "device": device}
-    table = stsenet.predict(
-        model, files, progress=True, events=events, plot=plot, overwrite=overwrite, **options
-    )
+    options |= {"events": events, "subjects": subjects, "plot": plot, "overwrite": overwrite}
+    table = stsenet.predict(model, files, progress=True, **options)
+    if scores := table.attrs.get("scores"):
+        rows = [
+            [row["score"], *(f"{row[key]:.3f}".replace("nan", "") for key in list(row)[1:])] for row in scores
+        ]
+        print_table(
+            [["score", "value", "95% interval from", "to"], *rows],
+            f"On {format_count(table.subject.nunique(), 'subject')}",
+        )
     if out:
-        with write_atomically(out) as path:
-            path.write_bytes(encode_csv(table, separator="\t" if out.suffix.lower() == ".tsv" else ","))
-        alarms = f", with {table.alarm.sum()} alarms" if "alarm" in table else ""
-        print_text(f"{len(table)} windows are in {out}{alarms}.")
-    if "events" in table.attrs:
-        locations = " and ".join(str(path) for path in (events or out, plot) if path)
-        print_text(f"The model found {format_count(len(table.attrs['events']), 'event')}: see {locations}.")
+        write_table(table, out)
+    counts = [format_count(len(table), "window")]
+    counts += [format_count(table.alarm.sum(), "alarm")] if "alarm" in table else []
+    counts += [format_count(len(table.attrs["events"]), "event")] if "events" in table.attrs else []
+    destination = (
+        f"see {', '.join(map(str, targets))}" if targets else "write them with --out, --events or --subjects"
+    )
+    print_text(f"{', with '.join(counts)}: {destination}.")
     if unscored_count := table.iloc[:, 2].isna().sum():
         print_text(
             f"{unscored_count} of {len(table)} windows have no score: a channel is flat, saturated or dead, "

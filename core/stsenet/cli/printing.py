@@ -1,6 +1,7 @@
 """Text and tables for the terminal. Users' text is never read as markup or as a control code."""
 
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,23 +24,22 @@ def print_text(text: object = "") -> None:
     _create_console().print(escape_control_codes(text), soft_wrap=True)
 
 
-def print_table(rows: Sequence[Sequence[Any]], title: str = "") -> None:
+def print_table(rows: Sequence[Sequence[Any]], title: str = "", max_width: int = 240) -> None:
     """Print headings and rows. Columns that do not fit the terminal go into a second table."""
     console = _create_console()
+    console.width = min(console.width, max_width)
     cells = [[escape_control_codes("" if cell is None else cell) for cell in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for heading, *column in zip(*cells, strict=True):
         is_numeric = all(re.fullmatch(r"[-+\d.,e]*( \([-+\d.e]+ to [-+\d.e]+\))?", cell) for cell in column)
-        longest = max(
-            map(len, [*heading.split(), *(column if is_numeric else " ".join(column).split()), " "])
-        )
-        table.add_column(
-            heading, justify="right" if is_numeric else "left", min_width=min(longest, 30), overflow="fold"
-        )
+        words = [*heading.split(), *(column if is_numeric else " ".join(column).split()), " "]
+        options: Any = {"justify": "right", "no_wrap": True} if is_numeric else {"overflow": "fold"}
+        heading = textwrap.fill(heading, max(map(len, [*words, *column])))
+        table.add_column(heading, min_width=min(max(map(len, words)), 30), **options)
     if len(cells[0]) > 3 and sum((column.min_width or 0) + 2 for column in table.columns) > console.width:
         half = (len(cells[0]) + 1) // 2
-        print_table([row[:half] for row in cells], title)
-        return print_table([row[:1] + row[half:] for row in cells])
+        print_table([row[:half] for row in cells], title, max_width)
+        return print_table([row[:1] + row[half:] for row in cells], "", max_width)
     for row in cells[1:]:
         table.add_row(*row)
     if title:

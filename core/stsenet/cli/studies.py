@@ -10,8 +10,12 @@ import stsenet
 from stsenet.cli.options import ArrayRate, Device, Json, Overwrite, Unit, WindowS
 from stsenet.cli.printing import print_facts, print_table, print_text
 
+SUMMARY_WIDTH = 100
+
 app = Typer()
-StudyPath = Annotated[Path, Argument(help="A study file, a recordings table or a patient directory.")]
+StudyPath = Annotated[
+    Path, Argument(help="A study file, a recordings table, a window set or a patient directory.")
+]
 Epochs = Annotated[int | None, Option(help="In place of the study's train.epochs.")]
 Variants = Annotated[
     list[str] | None,
@@ -80,6 +84,7 @@ def train(
     study: StudyPath,
     out: Annotated[Path, Option(help="The directory for the model.")],
     variant: Annotated[str | None, Option(help="In place of the study's first variant.")] = None,
+    dataset: Annotated[str | None, Option(help="The one to train on, if the study has several.")] = None,
     initial_model: Annotated[Path | None, Option("--from", help="A saved model to fine-tune.")] = None,
     freeze: Annotated[
         list[str] | None, Option(help="With --from, a stage that keeps its weights. Repeatable.")
@@ -95,7 +100,7 @@ def train(
         out,
         device=device,
         overwrite=overwrite,
-        overrides=_collect_overrides([variant] if variant else None, epochs, window_s),
+        overrides=_collect_overrides([variant] if variant else None, epochs, window_s) | {"dataset": dataset},
         initial_model=initial_model,
         freeze=[stage.strip() for stages in freeze or () for stage in stages.split(",")],
     )
@@ -120,10 +125,12 @@ def inspect(
 
 
 def _print_summary(summary: Any) -> None:
-    print_text()
+    finding, _, notes = summary.attrs["answer"].partition("\n")
+    print_text(f"\n{finding}\n")
     for rows in summary.attrs["tables"]:
-        print_table(rows)
-    print_text(summary.attrs["answer"])
+        print_table(rows, max_width=SUMMARY_WIDTH)
+    if notes:
+        print_text(notes)
 
 
 def _collect_overrides(

@@ -1,6 +1,7 @@
 """What a recordings table and a BIDS root have in common: recordings with their subjects and labels."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 GROUP_COLUMNS = ("session", "split", "fold")
 MAX_LISTED_NAMES = 3
-MAX_LOGGED_EXCLUSIONS = 10
+MAX_LOGGED_REASONS = 4
 ROUNDING_S = 1.0  # headers give starts in whole seconds, so files may seem to overlap by this much
 TIME_TOLERANCE_S = 0.01  # times in tables and annotations are rounded
 
@@ -134,12 +135,24 @@ def find_label_column(source: Path, columns: Collection[str], name: str | None, 
     return column
 
 
+def group_exclusions(exclusions: Iterable[Sequence[str]]) -> dict[str, list[str]]:
+    """Return the items that are left out by their reason, each with how often and where it applies."""
+    groups = defaultdict(list)
+    for item, text in exclusions:
+        reason, *location = re.split(r"; (?=(?:\d+ )?in )", text, maxsplit=1)
+        groups[reason].append(f"{item} ({location[0]})" if location else item)
+    return groups
+
+
 def log_exclusions(exclusions: Sequence[Exclusion]) -> None:
-    """Log the first of the things that are left out, and count the rest."""
-    for item, reason in exclusions[:MAX_LOGGED_EXCLUSIONS]:
-        logger.info("Left out: %s: %s", item, reason)
-    if len(exclusions) > MAX_LOGGED_EXCLUSIONS:
-        logger.info("`stsenet inspect` lists %d more exclusions.", len(exclusions) - MAX_LOGGED_EXCLUSIONS)
+    """Log a line for each of the first reasons, and count the rest."""
+    groups = group_exclusions(exclusions)
+    for reason, (first, *others) in list(groups.items())[:MAX_LOGGED_REASONS]:
+        logger.info("Left out: %s%s: %s", first, f" and {len(others)} more" if others else "", reason)
+    if len(groups) > MAX_LOGGED_REASONS:
+        logger.info(
+            "`stsenet inspect` lists exclusions for %d more reasons.", len(groups) - MAX_LOGGED_REASONS
+        )
 
 
 def _describe_counts(counts: Counter[str]) -> str:

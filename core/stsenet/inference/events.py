@@ -40,18 +40,19 @@ def find_events(rule: DetectionRule, recording: Recording, rows: pd.DataFrame) -
     return ScoredRecording(recording, times, scores, rule.find_events(times[is_scored], scores[is_scored]))
 
 
-def list_event_paths(target: Path, recordings: Sequence[Recording]) -> list[Path]:
+def list_event_paths(target: Path, recordings: Sequence[Recording], suffix: str) -> list[Path]:
     """Return `target` for one recording. For several it is a directory, which mirrors their paths."""
     if len(recordings) == 1 and not target.is_dir():
         return [target]
     if target.is_file():
         raise ValueError(f"{target} is a file, and the events of several recordings need a directory.")
-    sources = [Path(os.path.abspath(recording.name)) for recording in recordings]  # noqa: PTH100
+    names = (re.sub(r"(\.\w+)#(.*)", r"-\2\1", recording.name) for recording in recordings)  # parts of a file
+    sources = [Path(os.path.abspath(name)) for name in names]  # noqa: PTH100
     root = Path(os.path.commonpath([source.parent for source in sources]))
     root = Path(*takewhile(lambda part: not part.startswith("sub-"), root.parts))  # keeps a BIDS layout
     paths = [
         target
-        / source.relative_to(root).with_stem(re.sub("_eeg$", "_events", source.stem)).with_suffix(".tsv")
+        / source.relative_to(root).with_stem(re.sub("_eeg$", "_events", source.stem)).with_suffix(suffix)
         for source in sources
     ]
     if repeated := [path for path, count in Counter(paths).items() if count > 1]:
@@ -82,14 +83,8 @@ def write_events(path: Path, scored: ScoredRecording) -> None:
         temporary_path.write_bytes("".join([TSV_HEADER, *lines]).encode())
 
 
-def write_plot(
-    path: Path, results: Sequence[ScoredRecording], rule: DetectionRule, windowing: Windowing
-) -> None:
+def plot_detections(results: Sequence[ScoredRecording], rule: DetectionRule, windowing: Windowing) -> object:
     """Draw the recordings on their common clock or else end to end, with the most confident events' EEG."""
-    from matplotlib import rc_context
-
-    from stsenet.report.page import STYLE
-
     recordings = [result.recording for result in results]
     clock = find_offsets(recordings)
     offsets = (
@@ -113,8 +108,7 @@ def write_plot(
         np.concatenate([result.scores for _, result in placed]),
         np.reshape([offset + event[:2] for event, offset, _ in events], (-1, 2)),
     )
-    with rc_context(STYLE), write_atomically(path) as temporary_path:
-        plot_night(night, excerpts).savefig(temporary_path, dpi=130)
+    return plot_night(night, excerpts)
 
 
 def _read_excerpt(recording: Recording, windowing: Windowing, onset: float) -> Excerpt:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stsenet.inference.inputs import open_cohort, open_trained_model, score_cohort
+from stsenet.inference.inputs import open_trained_model, score_cohort
+from stsenet.inference.sources import open_cohort
 from stsenet.model.trained import TrainedNetwork
 
 
@@ -31,12 +32,17 @@ def embed(
         ``features`` has the shape (windows, bands * features, channels), and is NaN where `predict` is.
         ``path`` and ``onset`` (seconds) describe each window, and ``bands`` and ``channels`` name the other
         axes. With ICA, the channels are its components.
+
+    Examples
+    --------
+    >>> embed("model", "eeg/s08_task.edf")["onset"].tolist()
+    [0.0, 4.0, 8.0, 12.0]
     """
-    network, windowing = open_trained_model(model, device)
+    network, _ = open_trained_model(model, device)
     if not isinstance(network, TrainedNetwork):
         raise ValueError(f"{network.variant.name} has no front-end, so it has no features. Use `predict`.")
 
-    cohort = open_cohort(recordings, windowing, sfreq, unit, step_s)
+    cohort = open_cohort(recordings, network, sfreq, unit, step_s)
     results = score_cohort(network.predict_features, network, cohort, progress)
     recordings, onsets, features = zip(*results, strict=True)
     return {

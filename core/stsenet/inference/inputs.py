@@ -1,6 +1,7 @@
-"""Open a trained model and the recordings that it runs on, and check that they fit each other."""
+"""Open a trained model, check that a cohort's recordings fit it, and run it on them."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -8,13 +9,10 @@ from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from stsenet.data.checks.setup import check_setup
-from stsenet.data.ingestion import Cohort, tabulate_windows
-from stsenet.data.io.readers import open_recording
-from stsenet.data.labels.events import EventRule, find_events, list_event_spans
-from stsenet.data.listing import Entry, ExclusionLog, Listing, log_exclusions
+from stsenet.data.ingestion import Cohort, separate_joins, tabulate_windows
+from stsenet.data.listing import log_exclusions
 from stsenet.data.signals.amplitude import check_amplitudes
 from stsenet.data.signals.montage import MIN_BIPOLAR_CHANNELS
 from stsenet.data.signals.recording import Recording, Span
@@ -40,70 +38,6 @@ def open_trained_model(source: Any, device: str) -> tuple[TrainedModel, Windowin
     if isinstance(source, str | os.PathLike):
         model.to(choose_device(device))
     return model, model.windowing
-
-
-def open_cohort(
-    sources: Any, windowing: Windowing, sfreq: float | None, unit: str | None, step_s: float | None
-) -> Cohort:
-    """Open one source or several, and place their windows as in training."""
-    is_collection = isinstance(sources, list | tuple | Iterator | pd.Series)
-    if not is_collection or hasattr(sources, "events"):  # Epochs are iterators
-        sources = [sources]
-    recordings = [
-        open_recording(source, sfreq=sfreq, unit=unit, channels=windowing.channels) for source in sources
-    ]
-    if not recordings:
-        raise ValueError("There are no recordings to run the model on.")
-    windowing = windowing if step_s is None else replace(windowing, step_s=step_s, events=())
-    entries, log = [], ExclusionLog()
-    for recording in recordings:
-        _check_channel_count(recording, windowing)
-        if not len(windowing.compute_onsets(recording)):
-            raise ValueError(
-                f"{recording.name} is shorter than the model's window of {windowing.window_s:g} s."
-            )
-        entries += _place_windows(Listing(recording.name, recording, "", ""), windowing, log)
-    return Cohort("", entries, windowing, log)
-
-
-def _place_windows(listing: Listing, windowing: Windowing, log: ExclusionLog) -> list[Entry]:
-    """Cut at the model's events, if it has any. Epochs of a window's length have been cut already."""
-    recording = listing.recording
-    is_cut = recording.contents.epoch_tmin_s is not None and (
-        recording.get_end_time(recording.segments[0]) <= windowing.window_s + 1.5 / recording.sfreq
-    )
-    tmin_s = recording.contents.epoch_tmin_s or 0
-    is_timed = tmin_s or not recording.contents.positional  # a bare array states no start
-    if windowing.events and is_cut and is_timed and abs(tmin_s - windowing.tmin_s) > 1.5 / recording.sfreq:
-        raise ValueError(
-            f"The model was trained on windows from {windowing.tmin_s:g} s after an event, and the epochs of "
-            f"{recording.name} start at {tmin_s:g} s. Cut them as in training or, to use them as they are, "
-            "give `step_s` (--step-s)."
-        )
-    if not windowing.events or is_cut:
-        return [Entry(listing)]
-    rule = EventRule(dict.fromkeys(windowing.events, ""), windowing.tmin_s, windowing.window_s, None)
-    events = [event for event in find_events(listing, rule, log) if event.text in rule.classes]
-    if not (spans := list_event_spans(listing, events, rule, log)):
-        raise ValueError(
-            f"The model was trained on windows at the events {', '.join(windowing.events)}, and "
-            f"{recording.name} has none with a whole window. Add them or, for sliding windows, give `step_s` "
-            "(--step-s)."
-        )
-    return [Entry(listing, *span) for span in spans]
-
-
-def _check_channel_count(recording: Recording, windowing: Windowing) -> None:
-    """An array's channels are matched by position, which is unknown if their number is not the usual one."""
-    actual, expected = len(recording.contents.signals), windowing.array_channel_count
-    if not expected and set(windowing.channels) == {f"CH{row + 1}" for row in range(len(windowing.channels))}:
-        expected = len(windowing.channels)
-    is_matched_by_name = not recording.is_unnamed and set(windowing.channels) <= set(recording.channels)
-    if recording.contents.positional and not is_matched_by_name and expected not in (None, actual):
-        raise ValueError(
-            f"{recording.name} has {actual} channels without names, and the model takes {expected}. "
-            f"Save only the model's {expected} channels, in the order of its training files."
-        )
 
 
 def _get_windowing(model: TrainedModel, cohort: Cohort) -> Windowing:
@@ -134,6 +68,7 @@ def score_cohort(
         except ValueError as error:
             raise ValueError(f"{recording.name}: {error}") from None
         check_setup(recording, _get_windowing(models[recording], cohort))
+    means = _measure_subject_means(model, cohort) if is_prediction and model.variant.align else {}
     with (
         show_log(progress),
         show_progress("Running the model", len(tabulate_windows(cohort)), progress) as update,
@@ -142,7 +77,12 @@ def score_cohort(
         for recording, entries in groupby(cohort.entries, key=lambda entry: entry.recording):
             spans, windowing = [entry.span for entry in entries], _get_windowing(models[recording], cohort)
             score_recording = partial(
-                _score_recording, recording, spans, cohort, None if is_prediction else function
+                _score_recording,
+                recording,
+                spans,
+                cohort,
+                None if is_prediction else function,
+                means.get(recording, 0),
             )
             onsets, outputs = score_recording(models[recording], lambda count: update(advance=count))
             if is_prediction and takes_any_channels(model):
@@ -155,24 +95,43 @@ def score_cohort(
             yield recording, onsets, outputs
 
 
+def _measure_subject_means(model: Any, cohort: Cohort) -> dict[Recording, np.ndarray]:
+    """Return the mean features of each recording's subject."""
+    subjects, labels = {}, defaultdict(set)
+    for entry in cohort.entries:
+        subjects[entry.recording] = entry.listing.subject
+        labels[entry.listing.subject].add(entry.label)
+    if any(not subject or (len(found) == 1 and "" not in found) for subject, found in labels.items()):
+        raise ValueError(
+            "The model has `align: subject`, so it needs all of a subject's recordings, with several classes "
+            "among them. Give a table with the columns path and subject."
+        )
+    sums, counts = defaultdict[str, Any](float), Counter[str]()
+    for recording, _, features in score_cohort(model.predict_features, model, cohort, progress=False):
+        sums[subjects[recording]] += np.nansum(features, axis=0)
+        counts[subjects[recording]] += np.isfinite(features[:, 0, 0, 0]).sum()
+    return {recording: sums[subject] / max(1, counts[subject]) for recording, subject in subjects.items()}
+
+
 def _score_recording(
     recording: Recording,
     spans: list[Span | None],
     cohort: Cohort,
     function: Callable[[np.ndarray], np.ndarray] | None,
+    mean_features: Any,
     model: TrainedModel,
     report_windows: Callable[[int], None],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the onsets and the result of `function` or, without one, the outputs after the context."""
-    blocks, scorer = [], RecordingScorer(model)
+    blocks, scorer = [], RecordingScorer(model, mean_features)
     for onsets, windows in _get_windowing(model, cohort).read(recording, spans, mask_bad=True):
         if function:
             blocks.append((onsets, *score_valid_windows(function, model, windows)))
         else:
-            blocks.append(scorer.push(onsets, windows))
+            blocks.append((onsets, *scorer.push(separate_joins(recording, onsets), windows)[1:]))
         report_windows(len(windows))
     if not function:
-        blocks.append((*scorer.flush(), np.empty(0)))
+        blocks.append((np.empty(0), scorer.flush()[1], np.empty(0)))
     onsets, outputs, amplitudes = map(np.concatenate, zip(*blocks, strict=True))
     if model.input.amplitude is not None:
         remedy = "Correct the unit in its header or, if it states none, give `unit` (--unit)."

@@ -25,6 +25,7 @@ class RowBuilder:
 
     def __init__(self, model: TrainedModel, window_s: float) -> None:
         self.output_names, self._window_s = model.objective.output_names, window_s
+        self._labels = np.array([*model.labels, None], object)
         try:
             self.rules = {kind: RULES[kind](**rule) for kind, rule in model.postprocessor.items()}
         except (KeyError, TypeError) as error:
@@ -38,4 +39,7 @@ class RowBuilder:
         columns = {"onset": onsets, **dict(zip(self.output_names, outputs.T, strict=True))}
         for stream in self._streams:
             columns |= stream.tabulate(offset_s + onsets + self._window_s, outputs)
+        if len(self._labels) > 1 and not self._streams:
+            classes = np.where(np.isnan(outputs[:, 0]), -1, outputs.argmax(axis=1))
+            columns["prediction"] = pd.Series(self._labels[classes], dtype=object)
         return pd.DataFrame(columns)

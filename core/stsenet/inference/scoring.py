@@ -12,10 +12,13 @@ from stsenet.stages import ONSET_TOLERANCE_S
 
 
 class RecordingScorer:
-    """Scores one recording's windows in time order. It keeps the features that a context will read."""
+    """Scores one recording's windows in time order. It keeps the features that a context will read.
 
-    def __init__(self, model: TrainedModel) -> None:
-        self.model = model
+    `mean_features` are those of the subject, for a model that is aligned.
+    """
+
+    def __init__(self, model: TrainedModel, mean_features: np.ndarray | float = 0) -> None:
+        self.model, self._mean_features = model, mean_features
         self._pending_onsets, self._onsets = np.empty(0), np.empty(0)
         self._features = torch.empty(0, dtype=model.spatial.dtype, device=model.spatial.device)
 
@@ -25,9 +28,10 @@ class RecordingScorer:
         `windows` and the last two results are as in `score_valid_windows`.
         """
         model = self.model
-        if not isinstance(model, TrainedNetwork) or not model.context.reach_s:
+        if not isinstance(model, TrainedNetwork) or not model.reads_other_windows:
             return onsets, *score_valid_windows(model.predict_outputs, model, windows)
         features, amplitudes = score_valid_windows(model.predict_features, model, windows)
+        features -= self._mean_features
         is_valid = ~np.isnan(features[:, 0, 0, 0])
         self._features = torch.cat((self._features, torch.from_numpy(features[is_valid]).to(self._features)))
         self._onsets = np.append(self._onsets, onsets[is_valid])

@@ -46,6 +46,12 @@ class StreamingPredictor:
     ----------
     channels : list of str
         The rows that `push` takes.
+
+    Examples
+    --------
+    >>> stream = StreamingPredictor("model", sfreq=250)
+    >>> stream.push(np.random.normal(0, 20, (len(stream.channels), 2500))).onset.tolist()
+    [0.0, 4.0]
     """
 
     def __init__(
@@ -58,6 +64,8 @@ class StreamingPredictor:
         device: str = "auto",
     ) -> None:
         self._model, windowing = open_trained_model(model, device)
+        if self._model.variant.align:
+            raise ValueError("A stream cannot know its subject's mean, which `align` needs. Use `predict`.")
         self.channels = list(windowing.channels if channels is None else channels)
         weights = _find_channel_weights(self.channels, windowing.channels)
         self._model = select_channels(self._model, weights)

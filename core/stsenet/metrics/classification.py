@@ -1,6 +1,7 @@
 """The scores of the task `classification`, and its confusion matrices."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from stsenet.metrics.holdout import HeldOutFold, Holdout
 from stsenet.metrics.scorer import ScoredVariant, Scorer, SubjectValues, Sums
 from stsenet.statistics.scores import AUC, Score
 
+CONTROL_LABEL = re.compile(
+    r"(healthy|control|normal|negative|non?\b|non)[\w -]*|hc|cn|nc|td|ctr?l", re.IGNORECASE
+)
 KAPPA = Score("kappa", "kappa", minimum=-1, chance=0)
 SUBJECT_AUC = Score("subject_auc", "AUC by subject", chance=0.5)
 
@@ -16,7 +20,7 @@ SUBJECT_AUC = Score("subject_auc", "AUC by subject", chance=0.5)
 class ClassificationScorer(Scorer):
     """Balanced accuracy, AUC and kappa over windows and, where each subject has one label, over subjects."""
 
-    def __init__(self, holdout: Holdout) -> None:
+    def __init__(self, holdout: Holdout, positive_label: object = None) -> None:
         super().__init__(holdout)
         self.class_count = len(holdout.labels)
         counts = np.zeros((len(holdout.subjects), self.class_count))
@@ -34,6 +38,13 @@ class ClassificationScorer(Scorer):
         if self.has_subject_labels:
             by_subject = Score("subject_balanced_accuracy", "balanced accuracy by subject", chance=chance)
             self.scores += (by_subject, SUBJECT_AUC)
+        if self.has_subject_labels and self.class_count == 2:
+            self._positive = positive = find_positive_class(holdout.labels, positive_label)
+            self.proportions = (
+                Score("subject_sensitivity", f"sensitivity ({holdout.labels[positive]})"),
+                Score("subject_specificity", f"specificity ({holdout.labels[1 - positive]})"),
+            )
+            self.scores += self.proportions
 
     def weigh_windows(self, fold: HeldOutFold) -> np.ndarray:
         return self._window_weights[fold.subjects[fold.groups], fold.targets]
@@ -70,6 +81,9 @@ class ClassificationScorer(Scorer):
             probabilities = sums["probabilities"] / confusion.sum(axis=(2, 3)).round()[..., None]
             credits = compute_votes(probabilities)[:, np.arange(len(targets)), targets]
             values["subject_balanced_accuracy"] = SubjectValues(credits, self.weights)
+            for index, score in enumerate(self.proportions):
+                if (is_member := targets == (self._positive + index) % 2).any():
+                    values[score.name] = SubjectValues(credits, is_member.astype(float))
             if len(set(targets)) > 1:
                 auc_values = np.array([decompose_auc(targets, seed) for seed in probabilities])
                 values["subject_auc"] = SubjectValues(auc_values, np.ones(len(targets)))
@@ -88,6 +102,13 @@ class ClassificationScorer(Scorer):
         )
         table = pd.DataFrame({"count": counts.ravel().round(9), "share": shares.ravel()}, index)
         return {"confusion.csv": table.reset_index()}
+
+
+def find_positive_class(labels: Sequence[str], positive_label: object) -> int:
+    """Return the index of `positive_label`. By default it is the second, unless that names controls."""
+    if positive_label is not None:
+        return labels.index(str(positive_label))
+    return int(not CONTROL_LABEL.fullmatch(str(labels[1])) or bool(CONTROL_LABEL.fullmatch(str(labels[0]))))
 
 
 def _linearize_kappa(confusion: np.ndarray) -> SubjectValues:

@@ -15,7 +15,8 @@ from stsenet.objectives import restore_objective
 
 def evaluate_classification(study: StudyRecord) -> Evaluation:
     """Score every run, and compare the variants by balanced accuracy over the held-out subjects."""
-    return evaluate_subjects(study, ClassificationScorer(read_holdout(study)))
+    positive_label = study.settings.get("data", {}).get("positive_label")
+    return evaluate_subjects(study, ClassificationScorer(read_holdout(study), positive_label))
 
 
 def evaluate_regression(study: StudyRecord) -> Evaluation:

@@ -36,9 +36,10 @@ def tabulate_importance(
             reduced = [scorer.sum_scores(fold, result.arrays[name]) for name in removals]
             losses[:, fold.subjects] += scorer.sum_scores(fold, result.outputs) - reduced
         seed_count, score = len({run.seed for run in variant_runs}), scorer.scores[0]
-        columns = estimate_importance(score.sign * losses / (seed_count * design.weights), design, score)
+        kinds, names = zip(*(name.split(":", 1) for name in removals), strict=True)
+        decreases = score.sign * losses / (seed_count * design.weights)
+        columns = estimate_importance(decreases, design, score, np.array(kinds))
         if scorer.holdout.is_confounded_with_time:
             columns["p_holm"][:], columns["significant"][:] = np.nan, False
-        kinds, names = zip(*(name.split(":", 1) for name in removals), strict=True)
         tables.append(pd.DataFrame({"variant": variant, "kind": kinds, "name": names, **columns}))
     return {"importance.csv": pd.concat(tables, ignore_index=True)} if tables else {}

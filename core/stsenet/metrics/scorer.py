@@ -63,6 +63,8 @@ class Scorer(ABC):
 
     scores: tuple[Score, ...]
     weights: np.ndarray
+    proportions: tuple[Score, ...] = ()
+    """Those of `scores` that are shares of subjects."""
 
     def __init__(self, holdout: Holdout) -> None:
         self.holdout = holdout

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from stsenet.metrics.confounds import CONFOUNDS, compare_with_confounds
 from stsenet.metrics.evaluation import Evaluation
 from stsenet.metrics.importance import tabulate_importance
 from stsenet.metrics.records import StudyRecord
 from stsenet.metrics.results import summarize_costs, tabulate_results
 from stsenet.metrics.scorer import ScoredVariant, Scorer, SubjectValues
 from stsenet.statistics.comparison import CHANCE, UNCLEAR, WORSE, Design, compare_variants
+from stsenet.statistics.counts import compute_binomial_interval
 from stsenet.statistics.means import OVERLAP_FACTOR, compute_overlap_factor
 from stsenet.statistics.scores import Score
 from stsenet.statistics.selection import correct_grids
@@ -42,6 +44,9 @@ def evaluate_subjects(study: StudyRecord, scorer: Scorer) -> Evaluation:
     ]
     overall = pd.DataFrame(rows).join(comparison, on="variant")
     _confirm_chance_verdict(overall, scorer.scores[1])
+    if study.settings.get(CONFOUNDS) and not holdout.is_confounded_with_time:
+        p_values = compare_with_confounds(study, complete, design.has_overlap)
+        overall["p_beyond_confounds"] = overall.variant.map(p_values)
     if holdout.is_confounded_with_time:
         overall[["p_value", "p_holm", "detectable_difference"]] = np.nan
         overall.loc[overall.failed_runs == 0, "verdict"] = ""
@@ -94,6 +99,11 @@ def _summarize_scores(
     linearized[compared.name] = SubjectValues(variant.subject_scores, design.weights)
     for score in (score for score in scorer.scores if score.name in linearized):
         summary |= design.summarize(score, *linearized[score.name], factor)
+        if score in scorer.proportions:  # equal values have no variance
+            count = linearized[score.name].weights.sum()
+            summary = score.widen_interval(
+                summary, compute_binomial_interval(summary[score.name] * count, count)
+            )
     return summary
 
 

@@ -14,7 +14,12 @@ from stsenet.model.trained import TrainedModel, TrainedNetwork, create_trained_m
 def takes_any_channels(model: TrainedModel) -> bool:
     """Return whether a context reduces the channels, and nothing before it is fitted to particular ones."""
     windowing, spatial = model.windowing, model.spatial
-    if not isinstance(model, TrainedNetwork) or not windowing or not spatial.equal(spatial.diag().diag()):
+    if (
+        not isinstance(model, TrainedNetwork)
+        or not windowing
+        or model.variant.align
+        or not spatial.equal(spatial.diag().diag())
+    ):
         return False
     for stage, _, module in list_stage_modules(model):
         if not module.takes_any_channels:

@@ -23,8 +23,9 @@ from stsenet.model.probe import (
     list_stage_modules,
     run_lone_window,
 )
+from stsenet.model.provenance import describe_training
 from stsenet.model.saving import is_variant, open_model
-from stsenet.model.trained import TrainedEstimator
+from stsenet.model.trained import TrainedEstimator, TrainedModel
 from stsenet.registry.parts import Part
 from stsenet.registry.variants import Variant, resolve_steps, resolve_variant
 from stsenet.stages import DEFAULT_WINDOW_S
@@ -60,12 +61,14 @@ def describe(
     dict
         ``preprocess`` lists the steps, and ``stages`` has a row for each stage or for the whole model. Shapes
         and costs are for one window after the steps. ``parameters``, ``mflop`` and ``milliseconds`` are None
-        for a scikit-learn estimator, and ``frontend_parameters`` is None without stages.
+        for a scikit-learn estimator, and ``frontend_parameters`` is None without stages. A trained model has
+        ``training``: its task, classes, channels, reference, amount of data and library versions.
     """
     if window_s is not None and not 0 < window_s <= 3600:
         raise ValueError(f"window_s is {window_s}, and must be above 0 and at most 3600.")
     if not is_variant(model):
-        return _describe_instance(open_model(model), window_s)
+        facts = _describe_instance(model := open_model(model), window_s)
+        return facts | ({"training": describe_training(model)} if isinstance(model, TrainedModel) else {})
 
     variant, window_s = resolve_variant(model), window_s or DEFAULT_WINDOW_S
     channels = _list_channels(n_chans, channel_names)

@@ -44,6 +44,7 @@ def describe_model(model: AnyModel, state: dict[str, Tensor]) -> dict[str, Any]:
         "from_arrays": model.input.from_arrays,
         "amplitude": model.input.amplitude,
         "postprocessor": model.postprocessor,
+        "provenance": dict(model.provenance),
     }
 
 
@@ -77,6 +78,7 @@ def create_model(description: dict[str, Any], state: dict[str, Tensor]) -> AnyMo
     )
     model.input = replace(model.input, from_arrays=description["from_arrays"])
     model.postprocessor, model.checks_unit = dict(description["postprocessor"]), True
+    model.provenance = dict(description.get("provenance", {}))
     if isinstance(model, TrainedEstimator):
         estimator = _create_codec(model, state).decode(description["estimator"])
         if type(estimator) is not type(model.estimator):

@@ -26,6 +26,11 @@ class FrontEnd(nn.Module):
         The number of channels.
     sfreq : float
         The sampling rate in Hz. The paper's bands need one within 3% of a power of two.
+
+    Examples
+    --------
+    >>> FrontEnd("paper", n_chans=19, sfreq=256)(torch.randn(8, 19, 1280)).shape
+    torch.Size([8, 320, 1, 19])
     """
 
     def __init__(self, variant: VariantLike = None, n_chans: int = 19, sfreq: float = 256) -> None:

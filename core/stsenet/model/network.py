@@ -37,6 +37,11 @@ class Network(nn.Module):
         An item for each channel, as braindecode passes it.
     n_times : int, optional
         Samples in a window, as braindecode passes it. Any sufficient length works all the same.
+
+    Examples
+    --------
+    >>> Network({"gcse": "eca"}, n_chans=4, sfreq=128, n_outputs=3)(torch.randn(8, 4, 256)).shape
+    torch.Size([8, 3])
     """
 
     _has_checked_scale = False

@@ -12,6 +12,8 @@ from stsenet.model.network import get_frontend
 from stsenet.model.response import measure_response
 from stsenet.model.saving import is_variant, open_model
 
+FLAT_GAIN = 0.01
+
 
 def draw_response(ax: Any, response: Mapping[str, Any], trained: Sequence[Any] = ()) -> None:
     """Draw each band's gain, relative to its peak before training.
@@ -73,6 +75,11 @@ def plot_bands(
         frontend = FrontEnd(model, n_chans, sfreq) if is_variant(model) else get_frontend(open_model(model))
     if (response := measure_response(frontend)) is None:
         raise ValueError(f"{frontend.variant.name} has no spectral branch, so it has no response to draw.")
+    if response["after"] is None and np.ptp(response["before"]) <= FLAT_GAIN:
+        raise ValueError(
+            f"{frontend.variant.name} has no filters to draw: it passes all frequencies to its poolings. "
+            "To see what it relies on, add `importance: [bands, channels]` to a study."
+        )
     is_trained = response["after"] and not np.allclose(response["before"], response["after"], atol=2e-4)
     with rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(8.5, 3.4), dpi=130, layout="constrained")

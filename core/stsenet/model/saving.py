@@ -108,7 +108,9 @@ def get_module(model: Any) -> AnyModel:
     """Return a model itself, or the trained model of a fitted `Classifier`."""
     module = getattr(model, "network_", model)
     if not isinstance(module, FrontEnd | Network | TrainedModel):
-        raise ValueError(f"Expected a FrontEnd, a Network or a fitted Classifier, not {model!r:.80}.")
+        raise ValueError(
+            f"Expected a FrontEnd, a Network or a fitted Classifier or Regressor, not {model!r:.80}."
+        )
     return module
 
 

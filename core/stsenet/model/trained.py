@@ -1,6 +1,7 @@
 """A trained model with all that it needs to score new data: its input format, scaling and labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,9 @@ class TrainedModel(nn.Module):
         The windowing, and the amplitude of the training windows.
     postprocessor : dict
         The fitted rule that turns outputs into events, under the name of its kind. Empty without one.
+    provenance : dict
+        The amount of training data, the libraries' versions, how labels were read, and hashes of the
+        recordings. Empty in a model of format 1 or 2.
     checks_unit : bool
         Whether calling the module in eval mode checks the amplitude, as `predict` always does. It is False
         during training, and True in a loaded model.
@@ -55,6 +59,7 @@ class TrainedModel(nn.Module):
     target_scale: float
     input: ModelInput
     postprocessor: dict[str, Any]
+    provenance: Mapping[str, Any] = MappingProxyType({})
     checks_unit = False
 
     def __getstate__(self) -> dict[str, Any]:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from stsenet.metrics.confounds import CONFOUNDS
+from stsenet.metrics.datasets import DATASET_UNIT
 from stsenet.metrics.evaluation import Evaluation
 from stsenet.metrics.importance import IMPORTANCE_KINDS
 from stsenet.metrics.records import StudyRecord
-from stsenet.statistics.comparison import BETTER, CHANCE, TOO_FEW_UNITS, UNCLEAR, WORSE
+from stsenet.statistics.comparison import BETTER, CHANCE, TOO_FEW_UNITS, UNCLEAR, WORSE, compare_variants
 from stsenet.statistics.means import ALPHA, MINIMUM_UNIT_COUNT, POWER
 from stsenet.statistics.scores import Score
 from stsenet.statistics.selection import create_corrected_score
@@ -21,16 +23,22 @@ TIME_CONFOUND = (
     "drift alone would give such a score. Alternate the classes in time, or write `split: cross-subject` or "
     "`split: cross-session`. Files without a start time count as recorded in the order of their names."
 )
+BELOW_CHANCE = "Its score is below chance, which cross-validation can give when there is nothing to learn."
 GRID_METHOD = (
     "The score of a grid's best point was corrected for its selection by a bootstrap, which chose the best "
     "point on each resample and scored it on the units left out."
 )
 
 
+def compose_answer(finding: Sequence[str], notes: Sequence[str]) -> str:
+    """Return the sentences of the `finding` and, on a second line, those of the `notes`."""
+    return f"{join_sentences(*finding)}\n{join_sentences(*notes)}".strip()
+
+
 def describe_comparison(
     study: StudyRecord, evaluation: Evaluation, remedy: str, untestable_reason: str
-) -> str:
-    """State which variants differ from the baseline, what was detectable, and how the references did.
+) -> tuple[list[str], list[str]]:
+    """Return the sentences on how the variants and references differ, and the notes on what was detectable.
 
     `remedy` is what would narrow the intervals, as the subject of a sentence. `untestable_reason` is the
     sentence that explains the verdict "too few units" despite enough units.
@@ -39,34 +47,35 @@ def describe_comparison(
     unit, unit_count, variant_count = evaluation.unit, evaluation.unit_count, len(study.variants)
     baseline, others, references = overall.iloc[0], overall[1:variant_count], overall[variant_count:]
     if baseline.failed_runs:
-        return f"Runs of {baseline.variant} failed, so there is nothing to compare the others with."
-    held_out = f"{unit_count} held-out {unit}{'' if unit_count == 1 else 's'}"
-    title = f"{baseline.variant} ({score.heading} {baseline[score.name]:{score.format_spec}} on {held_out})"
-    failed = overall.variant[overall.failed_runs > 0]
+        return [f"Runs of {baseline.variant} failed, so there is nothing to compare the others with."], []
+    held_out = f"{unit_count} {'held-out ' * (unit != DATASET_UNIT)}{unit}{'' if unit_count == 1 else 's'}"
+    result = f"{score.heading} {baseline[score.name]:{score.format_spec}} on {held_out}"
+    title, failed = f"{baseline.variant} ({result})", list(overall.variant[overall.failed_runs > 0])
+    failure = f"Runs of {join_names(failed)} failed." if failed else ""
     if evaluation.is_confounded_with_time:
-        sentences = [f"This study cannot show that {title} tells the classes apart.", TIME_CONFOUND]
-    elif unit_count < MINIMUM_UNIT_COUNT:
-        sentences = [
-            f"There are too few {unit}s to show that anything differs from {title}: "
-            f"it takes at least {MINIMUM_UNIT_COUNT}."
-        ]
-    elif (overall.verdict == TOO_FEW_UNITS).any():
-        sentences = [
-            f"This study cannot show that a variant differs from {title}."
-            if len(others)
-            else f"Only {title} ran.",
-            untestable_reason,
-            _describe_references(baseline.variant, references, score),
-        ]
+        return [f"This study cannot show that {title} tells the classes apart.", failure], [TIME_CONFOUND]
+    if unit_count < MINIMUM_UNIT_COUNT:
+        shortage = f"There are too few {unit}s for a test, which takes {MINIMUM_UNIT_COUNT}."
+        return [
+            f"{baseline.variant} reaches {result}.",
+            shortage,
+            _describe_rivals(study, evaluation),
+            failure,
+        ], []
+    if (overall.verdict == TOO_FEW_UNITS).any():
+        variants = f"This study cannot show that a variant differs from {title}." if len(others) else ""
+        note = untestable_reason
     else:
-        sentences = [
-            _describe_variants(title, others, score),
-            _describe_references(baseline.variant, references, score),
-            _describe_sensitivity(others, references, score, unit, remedy),
-        ]
-    if len(failed):
-        sentences.append(f"Runs of {join_names(list(failed))} failed.")
-    return join_sentences(*sentences)
+        variants = _describe_variants(title, others, score)
+        note = _describe_sensitivity(others, references, score, unit, remedy)
+    clauses = _list_reference_clauses(references, score)
+    if variants:
+        finding = [variants, f"{baseline.variant} {clauses}." if clauses else ""]
+    else:
+        finding = [f"{baseline.variant} reaches {result}{', and ' * bool(clauses)}{clauses}."]
+    chance = references[(references.variant == CHANCE) & (references.verdict == UNCLEAR)]
+    is_below = score.higher_is_better and (chance.ci_low > 0).any()
+    return [*finding, _describe_rivals(study, evaluation), failure], [BELOW_CHANCE * bool(is_below), note]
 
 
 def describe_grids(study: StudyRecord, evaluation: Evaluation) -> str:
@@ -109,7 +118,7 @@ def describe_test(evaluation: Evaluation, cluster: str) -> str:
     score, unit = evaluation.score, evaluation.unit
     test = f"a two-sided paired t-test over {unit}s"
     if cluster != unit:
-        test = f"two two-sided paired t-tests, one over {unit}s and one over {cluster}s, taking the larger p"
+        test = f"two-sided paired t-tests over {unit}s and over {cluster}s, taking the larger p"
     return (
         f"Each variant was compared with the first on the {score.heading} of each held-out {unit}, averaged "
         f"over seeds, by {test}. Holm's method corrected the variants' p-values for their number, at a level "
@@ -143,26 +152,44 @@ def _describe_variants(title: str, others: pd.DataFrame, score: Score) -> str:
         return f"{finding}, and {are_worse}." if are_worse else f"{finding}."
     if are_worse:
         return f"{are_worse} than {title}, and none is clearly better."
-    return (
-        f"No variant differs clearly from {title}."
-        if (others.verdict == UNCLEAR).any()
-        else f"Only {title} ran."
-    )
+    return f"No variant differs clearly from {title}." if (others.verdict == UNCLEAR).any() else ""
 
 
-def _describe_references(baseline: str, references: pd.DataFrame, score: Score) -> str:
+def _list_reference_clauses(references: pd.DataFrame, score: Score) -> str:
+    """Name the references that the baseline beats or loses to, and chance in any case."""
+    rows = references[references.verdict.isin([WORSE, BETTER]) | (references.variant == CHANCE)]
     clauses = [
-        f"{REFERENCE_VERBS[row.verdict]} {row.variant} ({row[score.name]:{score.format_spec}})"
-        for _, row in references.iterrows()
-        if row.verdict in REFERENCE_VERBS
+        f"{verb} "
+        + join_names([f"{row.variant} ({row[score.name]:{score.format_spec}})" for _, row in part.iterrows()])
+        for verdict, verb in REFERENCE_VERBS.items()
+        if len(part := rows[rows.verdict == verdict])
     ]
-    sentence = f"{baseline} {', and '.join(clauses)}." if clauses else ""
-    chance = references[(references.variant == CHANCE) & (references.verdict == UNCLEAR)]
-    if score.higher_is_better and (chance.ci_low > 0).any():
-        sentence += (
-            " Its score is below chance, which cross-validation can give when there is nothing to learn."
-        )
-    return sentence
+    return ", but ".join(clauses)
+
+
+def _describe_rivals(study: StudyRecord, evaluation: Evaluation) -> str:
+    """Name the references that the best variant does not clearly beat."""
+    score, scores = evaluation.score, evaluation.overall.set_index("variant")[evaluation.score.name].dropna()
+    references = [name for name in study.references if name in scores and name not in (CHANCE, CONFOUNDS)]
+    if not references or study.variants[0] not in scores:
+        return ""
+    best = (score.sign * scores[scores.index.isin(study.variants)]).idxmax()
+    verdicts = evaluation.overall.set_index("variant").verdict
+    if best != study.variants[0]:
+        names = [*references, *[CHANCE] * (CHANCE in scores)]
+        verdicts = compare_variants(
+            evaluation.units, score, [best], names, has_overlap=evaluation.has_overlap
+        ).verdict
+    equals = [name for name in references if score.sign * scores[name] >= score.sign * scores[best]]
+    rivals = equals or [name for name in references if verdicts[name] == UNCLEAR]
+    if not rivals:
+        return ""
+    rival = (score.sign * scores[rivals]).idxmax()
+    return (
+        f"The simple reference {rival} ({scores[rival]:{score.format_spec}}) "
+        f"{'does as well as' if equals else 'is not clearly worse than'} "
+        f"{'the best variant, ' * (len(study.variants) > 1)}{best}."
+    )
 
 
 def _describe_sensitivity(

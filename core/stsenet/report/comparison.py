@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -17,24 +18,25 @@ VERDICT_COLORS = {BETTER: BLUE, WORSE: RED}
 MAX_ANNOTATED_CELLS = 600
 
 
-def draw_forest(evaluation: Evaluation) -> list[Plot]:
-    """Each row's difference from the baseline, with its interval."""
-    rows = evaluation.overall.dropna(subset="difference")
+def draw_forest(evaluation: Evaluation, rows: pd.DataFrame, variant: str = "") -> list[Plot]:
+    """Each row's difference from the baseline, with its interval. The rows of one `variant` are data sets."""
+    rows = rows.dropna(subset="difference")
     if rows.empty:
         return []
-    figure, ax = _create_row_figure(rows.variant)
+    figure, ax = _create_row_figure(rows.dataset if variant else rows.variant)
     colors = [VERDICT_COLORS.get(verdict, "0.35") for verdict in rows.verdict]
     ax.hlines(range(len(rows)), rows.ci_low, rows.ci_high, colors=colors, lw=2)
     ax.scatter(rows.difference, range(len(rows)), c=colors, zorder=3)
     ax.axvline(0, color="0.6", lw=0.8, zorder=0)
     baseline = wrap_label(evaluation.overall.variant.iloc[0])
+    ax.set_title(wrap_label(variant), loc="left", size="medium", weight="bold")
     ax.set_xlabel(f"difference in {evaluation.score.heading} from {baseline}")
     caption = "Bars are 95% intervals. Blue is better and red is worse, for variants after Holm's correction."
     if evaluation.is_confounded_with_time:
         caption = "Bars are 95% intervals. The classes are confounded with time, so nothing was tested."
     if rows.ci_low.isna().all():
         caption = "There are too few independent units for intervals."
-    return [Plot("differences", caption, figure)]
+    return [Plot(f"differences {variant}", caption, figure)]
 
 
 def draw_cost(study: StudyRecord, evaluation: Evaluation) -> list[Plot]:

@@ -1,9 +1,12 @@
 """Tables as CSV in which users' text stays text."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from stsenet.files import write_atomically
 
 _FORMULA = re.compile(r"(?![-+]?\d+\.?\d*\Z) *[-=+@\t\r]")
 _NEEDS_QUOTES = re.compile(r'[",\t\r\n]')
@@ -18,6 +21,14 @@ def encode_csv(table: pd.DataFrame, *, header: bool = True, separator: str = ","
     lines = [separator.join(map(_format_value, table.columns))] if header else []
     lines += map(separator.join, zip(*(_format_column(column) for _, column in table.items()), strict=True))
     return "\n".join([*lines, ""]).encode(errors="surrogateescape")
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write `table` as CSV or, by the suffix of `path`, as TSV."""
+    with write_atomically(path) as temporary_path:
+        temporary_path.write_bytes(
+            encode_csv(table, separator="\t" if path.suffix.lower() == ".tsv" else ",")
+        )
 
 
 def _format_column(column: pd.Series) -> list[str]:

@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from stsenet.data.listing import group_exclusions
 from stsenet.metrics.records import DatasetRecord, StudyRecord
 from stsenet.report.section import Section, TextTable
 
 
 def describe_data(study: StudyRecord) -> list[Section]:
     """Return the sections on the data and on the exclusions."""
-    exclusions = [["what", "why"], *map(list, study.exclusions)]
+    groups = group_exclusions(study.exclusions)
+    exclusions = [["why", "what"], *([reason, "; ".join(items)] for reason, items in groups.items())]
     return [
         Section("Data", summarize_datasets(study), [_tabulate_windows(study)]),
         Section("Left out", tables=[exclusions]) if study.exclusions else Section("Left out", "Nothing."),

@@ -44,7 +44,7 @@ def draw_importance(evaluation: Evaluation) -> list[Plot]:
             + f" Bars show the {MAX_CHANNEL_BARS} largest channels."
             * (len(channels) > MAX_CHANNEL_BARS)
         )
-        plots.append(Plot("importance", caption, figure))
+        plots.append(Plot(f"importance {variant}", caption, figure))
     return plots
 
 

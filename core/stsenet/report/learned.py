@@ -10,10 +10,8 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from stsenet.metrics.records import RunRecord, StudyRecord
-from stsenet.model.response_plot import draw_response
+from stsenet.model.response_plot import FLAT_GAIN, draw_response
 from stsenet.report.section import MAX_SERIES, Plot, add_legend, create_figure, wrap_label
-
-FLAT_GAIN = 0.01
 
 
 def draw_curves(study: StudyRecord) -> list[Plot]:
@@ -36,7 +34,7 @@ def draw_curves(study: StudyRecord) -> list[Plot]:
     caption = "The training loss, averaged over runs." + " Dashes are the validation loss." * bool(
         validation_curves
     )
-    return [Plot("curves", caption, figure)]
+    return [Plot("training loss", caption, figure)]
 
 
 def draw_filters(study: StudyRecord) -> list[Plot]:
@@ -60,7 +58,7 @@ def draw_filters(study: StudyRecord) -> list[Plot]:
         figure, ax = create_figure(2.5)
         draw_response(ax, first, trained[:MAX_SERIES])
         caption = f"{', '.join(variants)}: {'learned, with a line for each run' if trained else 'fixed'}."
-        plots.append(Plot("filters", caption, figure))
+        plots.append(Plot(f"filters {variants[0]}", caption, figure))
     return plots
 
 
@@ -75,7 +73,7 @@ def draw_matrices(study: StudyRecord) -> list[Plot]:
             ax.set_xticks(range(0, len(names), step), names[::step], rotation=90)
             ax.set_yticks(range(0, len(names), step), names[::step])
             ax.set_title(title)
-        return [Plot("matrices", f"{run}.", figure)]
+        return [Plot(f"matrices {run.variant}", f"{run}.", figure)]
     return []
 
 

@@ -12,12 +12,21 @@ WIDTH_INCHES = 9.5
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#c1272d", "#e6e6e6"
 MAX_SERIES = 12
 """The most variants in a figure that gives each a panel or a curve."""
+STYLE: Any = {
+    "text.parse_math": False,  # a name with dollar signs stays text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "stsenet",
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 TextTable = list[list[str]]
 """The headings, and then the rows."""
 
 
 class Plot(NamedTuple):
-    """A figure. It is saved as ``figures/<name>.pdf``; repeated names are numbered."""
+    """A figure. It is saved as ``figures/<name>.pdf``, in lower case and with dashes."""
 
     name: str
     caption: str

@@ -10,8 +10,6 @@ from scipy import special
 ALPHA = 0.05
 POWER = 0.8
 MINIMUM_UNIT_COUNT = 6  # with fewer, even a win on every unit has a two-sided p above ALPHA
-DEFAULT_FOLD_COUNT = 10  # docs/statistics.md gives the simulation that chose these two
-DEFAULT_SEEDS = (0,)
 OVERLAP_FACTOR = 2.0  # see compute_overlap_factor
 ROUNDING_ERROR = 1e-12
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from stsenet.data.ingestion import Labeler
-from stsenet.errors import collect_errors
+from stsenet.errors import collect_errors, suggest_choice
 from stsenet.registry.discovery import BUILT_IN, get_registry
 from stsenet.registry.parts import Part, resolve_part, resolve_part_list
 from stsenet.registry.schema import STRICT, validate_settings
@@ -17,9 +17,10 @@ from stsenet.registry.variants import Variant, resolve_steps, resolve_variant
 from stsenet.registry.yamlfile import LocatedDict, get_location, update_mapping
 from stsenet.statistics.comparison import CHANCE
 from stsenet.study.grid import MAX_VARIANTS, VariantConfig, expand_grid
-from stsenet.study.study_file import StudyLike, read_study_file
+from stsenet.study.study_file import StudyFile, StudyLike, read_study_files
 from stsenet.tasks.catalogue import get_task, validate_task_settings
 from stsenet.tasks.task import Task
+from stsenet.training.estimator import Estimator
 from stsenet.training.postprocessor import Postprocessor
 
 
@@ -67,14 +68,26 @@ class StudyConfig:
         return self.task.labeler(self.settings, self.task.objective)
 
     @property
+    def references(self) -> list[Estimator]:
+        return [*self.settings.references, *self.task.references]
+
+    @property
     def postprocessor(self) -> Postprocessor:
         return self.task.postprocessor(self.settings)
 
 
-def load_study(
+def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None, **options: bool) -> StudyConfig:
+    """As `load_studies`, for a study with one data set."""
+    configs = load_studies(source, overrides, **options)
+    if len(configs) > 1:
+        raise ValueError(f"This takes one data set. Choose one of {', '.join(configs)} with --dataset.")
+    return next(iter(configs.values()))
+
+
+def load_studies(
     source: StudyLike, overrides: Mapping[str, Any] | None = None, *, default_variants: bool = True
-) -> StudyConfig:
-    """Validate a study, and report all its errors at once.
+) -> dict[str, StudyConfig]:
+    """Validate a study, as one for each data set by name. All errors of a data set are reported at once.
 
     Parameters
     ----------
@@ -82,13 +95,24 @@ def load_study(
         A study file, its content, a recordings table or a patient directory.
     overrides : mapping, optional
         Values that replace the study's, under keys such as ``"train.epochs"``. ``"variants"`` selects
-        among the study's own variants first, and then among the registered ones.
+        among the study's own variants first, and then among the registered ones. ``"dataset"`` selects
+        one of the data sets.
     default_variants : bool
         Whether a study without variants gets the default ones, which import torch.
     """
     overrides = dict(overrides or {})
-    selection = overrides.pop("variants", None)
-    study = read_study_file(source, overrides)
+    selection, name = overrides.pop("variants", None), overrides.pop("dataset", None)
+    studies = read_study_files(source, overrides)
+    if name is not None and name not in studies:
+        raise ValueError(f"The study has no data set {name!r}. {suggest_choice(name, filter(None, studies))}")
+    studies = studies if name is None else {"": studies[name]}
+    configs = {name: _validate_study(study, selection, default_variants) for name, study in studies.items()}
+    if len({tuple(variant.name for variant in config.variants) for config in configs.values()}) > 1:
+        raise ValueError("The grid gives the data sets different variants. Sweep only steps that all have.")
+    return configs
+
+
+def _validate_study(study: StudyFile, selection: Any, default_variants: bool) -> StudyConfig:
     content = study.content
     has_variants = default_variants or content.keys() & {"variants", "grid"}
     task = get_task(content)
@@ -113,7 +137,7 @@ def load_study(
             variants += [config.variant for config in configs if config.name not in defined]
         else:
             variants, grid = [config.variant for config in configs], {}
-    names = {CHANCE, *(reference.name for reference in task.references)}
+    names = {CHANCE, *(reference.name for reference in (*task.references, *settings.references))}
     for config in configs:
         if config.name in names:
             raise ValueError(

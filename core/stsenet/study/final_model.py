@@ -14,6 +14,7 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.files import PathLike, check_output_path
 from stsenet.interfaces.splitter import Fold, find_test_rows
+from stsenet.model.provenance import hash_recording
 from stsenet.model.saving import DESCRIPTION, open_model, save
 from stsenet.model.trained import TrainedModel
 from stsenet.progress import show_log, show_progress
@@ -23,6 +24,16 @@ from stsenet.study.planner import finish_folds, plan_windows, read_datasets
 from stsenet.study.study_file import StudyLike
 from stsenet.training.estimator import FitContext
 from stsenet.training.fit import fit_model
+
+LABEL_KEYS = {
+    "events",
+    "tmin_s",
+    "step_s",
+    "label_column",
+    "positive_label",
+    "seizure_labels",
+    "ignored_labels",
+}
 
 
 def train(
@@ -60,6 +71,11 @@ def train(
     -------
     torch.nn.Module
         The trained model, with ``predict`` and ``predict_proba``.
+
+    Examples
+    --------
+    >>> train("recordings.csv", overrides={"variants": ["recommended"]}).labels
+    ['rest', 'task']
     """
     config, device = load_study(study, overrides), choose_device(device)
     if out is not None:
@@ -103,6 +119,18 @@ def train(
             )
             predictor = fit_model(estimator, config.postprocessor, dataset, rows, context).predictor
         predictor.predict(dataset, rows[:1])  # raises if the model has diverged
+        table = plan.metadata.iloc[rows]
+        hashes = set(initial_model.provenance.get("recording_hashes", ())) if initial_model else set()
+        paths = set(table.path)
+        recordings = [item for item in cohort.recordings if item.name in paths]
+        predictor.model.provenance |= {
+            "subjects": table.subject.nunique(),
+            "recordings": len(recordings),
+            "data": config.settings.data.model_dump(include=LABEL_KEYS),
+            "recording_hashes": sorted(
+                hashes.union(*(hash_recording(item, windowing.channels) for item in recordings))
+            ),
+        }
     if out is not None:
         save(predictor.model, out, overwrite=overwrite)
     return predictor.model

@@ -31,22 +31,31 @@ def inspect(
     dict
         JSON data: channels kept and dropped, rates, gaps, annotations, windows by class and subject,
         and under ``problems`` what a study would refuse.
+
+    Examples
+    --------
+    >>> inspect("recordings.csv")["subjects"][0]
+    {'subject': 's01', 'label': 'rest', 'windows': 4}
     """
     path = Path(path)
     if is_recording(path) and not is_recordings_table(path):
         return describe_recording(open_recording(path, sfreq=sfreq, unit=unit))
     overrides = {"data.window_s": window_s, "data.unit": unit}
-    return _inspect_study(path, {key: value for key, value in overrides.items() if value is not None})
+    overrides = {key: value for key, value in overrides.items() if value is not None}
+    from stsenet.study.config import load_studies  # a single recording does not need it
+
+    configs = load_studies(path, overrides, default_variants=False)
+    facts = {name: _inspect_study(config) for name, config in configs.items()}
+    return facts.get("") or {"datasets": [{"dataset": name, **item} for name, item in facts.items()]}
 
 
-def _inspect_study(path: Path, overrides: dict[str, Any]) -> dict[str, Any]:
+def _inspect_study(config: Any) -> dict[str, Any]:
     """Take the steps of `plan_study`, and keep each refusal as a problem."""
     # A single recording needs none of these.
     from stsenet.data.ingestion import Outcome, tabulate_windows
     from stsenet.study import planner
-    from stsenet.study.config import load_study
 
-    config, log, outcomes = load_study(path, overrides, default_variants=False), ExclusionLog(), []
+    log, outcomes = ExclusionLog(), []
     estimators = planner.create_estimators(config)
     for cohort in config.labeler.read_cohorts(config.data_path, log):
         outcome = Outcome(cohort, tabulate_windows(cohort))

@@ -19,6 +19,25 @@ from stsenet.study.run import Run
 from stsenet.study.run_store import RunStore
 
 
+def encode_manifests(plans: Mapping[str, StudyPlan], runs: Sequence[Run], errors: Mapping[str, str]) -> bytes:
+    """Describe a study. With named data sets, the archive holds the manifest of each as an array."""
+    manifests = {
+        name: encode_manifest(plan, [run for run in runs if run.study_name == name], errors)
+        for name, plan in plans.items()
+    }
+    arrays = {name: np.frombuffer(content, np.uint8) for name, content in manifests.items()}
+    return manifests.get("") or encode_archive({"format": FORMAT}, arrays)
+
+
+def load_records(manifest: bytes, directory: Path) -> dict[str, StudyRecord]:
+    """Invert `encode_manifests`."""
+    document, arrays = read_archive(directory / MANIFEST, FORMAT, manifest)
+    manifests = (
+        {"": manifest} if "settings" in document else {name: x.tobytes() for name, x in arrays.items()}
+    )
+    return {name: load_record(content, directory) for name, content in manifests.items()}
+
+
 def encode_manifest(plan: StudyPlan, runs: Sequence[Run], errors: Mapping[str, str]) -> bytes:
     """Describe a study whose runs are stored, or have an error under their key."""
     config = plan.config
@@ -35,7 +54,7 @@ def encode_manifest(plan: StudyPlan, runs: Sequence[Run], errors: Mapping[str, s
         "format": FORMAT,
         "settings": _fill_settings(plan),
         "variants": names,
-        "references": [reference.name for reference in config.task.references],
+        "references": [reference.name for reference in config.references],
         "datasets": datasets,
         "runs": [_encode_run(run, errors.get(run.key, "")) for run in runs],
         "grids": grids,

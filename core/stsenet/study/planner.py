@@ -1,6 +1,6 @@
 """Turn a study into its datasets, folds and runs. Whatever cannot work is refused before any training."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -75,11 +75,22 @@ def plan_study(config: StudyConfig) -> StudyPlan:
     return StudyPlan(config, estimators, datasets, exclusions)
 
 
+def plan_studies(configs: Mapping[str, StudyConfig]) -> dict[str, StudyPlan]:
+    """Plan the study of each data set. An error names its data set."""
+    plans = {}
+    for name, config in configs.items():
+        try:
+            plans[name] = plan_study(config)
+        except ValueError as error:
+            raise ValueError(f"In the data set {name}: {error}") if name else error from None
+    return plans
+
+
 def create_estimators(config: StudyConfig) -> list[Estimator]:
     """Return the estimator of each variant, and then the task's references."""
     return [
         *(variant.create_estimator(config.settings.data.ica) for variant in config.variants),
-        *config.task.references,
+        *config.references,
     ]
 
 
@@ -185,7 +196,7 @@ def read_datasets(datasets: Sequence[SplitDataset], cache_directory: Path | None
         }
 
 
-def list_runs(plan: StudyPlan, datasets: Datasets, device_kind: str) -> list[Run]:
+def list_runs(plan: StudyPlan, datasets: Datasets, device_kind: str, name: str = "") -> list[Run]:
     """Return each variant on each fold with each seed, and then each reference on each fold."""
     settings, runs = plan.config.settings, []
     for index, estimator in enumerate(plan.estimators):
@@ -198,6 +209,7 @@ def list_runs(plan: StudyPlan, datasets: Datasets, device_kind: str) -> list[Run
                     postprocessor=plan.config.postprocessor,
                     dataset=dataset,
                     dataset_name=dataset_plan.name,
+                    study_name=name,
                     fold=fold,
                     fold_number=fold_index if fold.number is None else fold.number,
                     seed=seed,

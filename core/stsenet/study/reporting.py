@@ -1,21 +1,20 @@
 """From stored predictions to tables and figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from stsenet.files import PathLike
-from stsenet.metrics.evaluation import Evaluation
-from stsenet.metrics.plugins import Tabulate, add_metrics
-from stsenet.metrics.records import StudyRecord
+from stsenet.metrics.plugins import add_metrics
+from stsenet.metrics.records import RunRecord, StudyRecord
 from stsenet.progress import show_log
 from stsenet.report.csv_text import encode_csv
-from stsenet.report.narrative import Narrative
+from stsenet.report.datasets import combine_reports
+from stsenet.report.narrative import Report
 from stsenet.report.page import render_documents
-from stsenet.report.tables import format_table, list_metric_layouts
 from stsenet.study.format_1 import read_format_1_summary
-from stsenet.study.manifest import load_record
+from stsenet.study.manifest import load_records
 from stsenet.study.output_directory import (
     MANIFEST,
     MARKER,
@@ -56,40 +55,45 @@ def rebuild_report(directory: PathLike, *, progress: bool = True) -> pd.DataFram
 
 def evaluate_study(manifest: bytes, directory: Path, *, publish: bool) -> pd.DataFrame:
     """Score the runs that a manifest lists, write the outputs if `publish`, and return the summary."""
-    study = load_record(manifest, directory)
-    task = get_task(study.settings)
-    evaluation = add_metrics(study, task.evaluate(study), task.tabulate)
-    narrative = task.describe(study, evaluation)
-    narrative = narrative._replace(layouts=[*narrative.layouts, *list_metric_layouts(evaluation.metrics)])
+    reports = {name: _create_report(study) for name, study in load_records(manifest, directory).items()}
+    predictions = _encode_predictions(reports)
+    reports = reports if "" in reports else {"": combine_reports(reports)} | reports
+    _, evaluation, narrative = reports[""]
     if publish:
-        outputs = {name: [content] for name, content in _render_files(study, evaluation, narrative).items()}
-        predictions = _encode_predictions(study, task.tabulate)
+        tables = {
+            "summary.csv": evaluation.summary,
+            "results.csv": evaluation.results,
+            "units.csv": evaluation.units,
+        }
+        files = {name: encode_csv(table) for name, table in (tables | dict(evaluation.tables)).items()}
+        outputs = {name: [content] for name, content in (files | render_documents(reports)).items()}
         publish_outputs(directory, {MANIFEST: [manifest], **outputs, "predictions.csv": predictions})
     summary = evaluation.summary.copy()
-    summary.attrs["answer"] = narrative.answer
-    rows = summary if narrative.prints_all_rows else evaluation.overall
-    summary.attrs["tables"] = [format_table(rows, layout) for layout in narrative.layouts]
+    summary.attrs |= {"answer": narrative.answer, "tables": reports[""].format_tables()[:1]}
     return summary
 
 
-def _render_files(study: StudyRecord, evaluation: Evaluation, narrative: Narrative) -> dict[str, bytes]:
-    tables = {
-        "summary.csv": evaluation.summary,
-        "results.csv": evaluation.results,
-        "units.csv": evaluation.units,
-        **evaluation.tables,
-    }
-    files = {name: encode_csv(table) for name, table in tables.items()}
-    return files | render_documents(study, evaluation, narrative)
+def _create_report(study: StudyRecord) -> Report:
+    task = get_task(study.settings)
+    if not any(run.result for run in study.runs):
+        raise ValueError(f"Every run on one of the data sets failed. The first error: {study.runs[0].error}")
+    evaluation = add_metrics(study, task.evaluate(study), task.tabulate)
+    return Report(study, evaluation, task.describe(study, evaluation))
 
 
-def _encode_predictions(study: StudyRecord, tabulate: Tabulate) -> Iterator[bytes]:
+def _encode_predictions(reports: Mapping[str, Report]) -> Iterator[bytes]:
     """Yield the table a run at a time, as it can be far larger than the stored predictions."""
-    for index, run in enumerate(run for run in study.runs if run.result):
+
+    def tabulate_run(name: str, run: RunRecord) -> pd.DataFrame:
         assert run.result is not None
+        study = reports[name].study
         windows = study.datasets[run.dataset].metadata.iloc[run.result.indices][["subject", "path", "onset"]]
-        columns = (windows, tabulate(study, run))
-        table = pd.concat([part.reset_index(drop=True) for part in columns], axis=1)
-        for position, name in enumerate(("variant", "seed", "fold")):
-            table.insert(position, name, getattr(run, name))
-        yield encode_csv(table, header=index == 0)
+        keys = {"dataset": name} if name else {}
+        keys |= {key: getattr(run, key) for key in ("variant", "seed", "fold")}
+        parts = (pd.DataFrame(keys, windows.index), windows, get_task(study.settings).tabulate(study, run))
+        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+
+    runs = [(name, run) for name, report in reports.items() for run in report.study.runs if run.result]
+    columns = pd.concat(tabulate_run(*pair)[:0] for pair in dict(runs).items()).columns  # classes may differ
+    for index, pair in enumerate(runs):
+        yield encode_csv(tabulate_run(*pair).reindex(columns=columns), header=index == 0)

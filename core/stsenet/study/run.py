@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-import platform
 import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +15,7 @@ from stsenet.data.windows.dataset import WindowDataset
 from stsenet.errors import ComponentError
 from stsenet.interfaces.splitter import Fold
 from stsenet.metrics.records import RunResult, format_run_name
-from stsenet.registry.discovery import get_registry
+from stsenet.model.provenance import get_versions
 from stsenet.training.estimator import Estimator, FitContext, ignore_progress
 from stsenet.training.fit import assign_groups, fit_model
 from stsenet.training.permutation import predict_with_removals
@@ -25,7 +23,6 @@ from stsenet.training.postprocessor import Postprocessor
 
 FORMAT = 3
 """Of a stored run. It is part of the key, so raise it whenever the same run would give other numbers."""
-LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "PyWavelets")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +39,12 @@ class Run:
     device_kind: str
     removals: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
+    study_name: str = ""
+    """The name of the data set, in a study with several. It has no effect on the result."""
 
     def __str__(self) -> str:
-        return format_run_name(self.estimator.name, self.dataset_name, self.fold_number, self.seed)
+        dataset_name = f"{self.study_name} {self.dataset_name}".strip()
+        return format_run_name(self.estimator.name, dataset_name, self.fold_number, self.seed)
 
     @property
     def fold_seed(self) -> int:
@@ -91,14 +91,6 @@ class Run:
         except (Exception, SystemExit) as error:
             is_explained = type(error) in (ValueError, ComponentError)
             return str(error) if is_explained else f"{type(error).__name__}: {error}"
-
-
-@cache
-def get_versions(component_libraries: tuple[str, ...]) -> dict[str, str]:
-    """Return the software of this process. A run stores it, as it may be reused after an upgrade."""
-    versions = {plugin.distribution: plugin.version for plugin in get_registry().plugins if not plugin.error}
-    versions |= {name: version(name) for name in (*LIBRARIES, *component_libraries)}
-    return versions | {"Python": platform.python_version()}
 
 
 def _hash_array(value: np.ndarray | np.generic) -> str:

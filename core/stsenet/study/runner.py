@@ -1,25 +1,27 @@
 """Run a study: from its file to stored predictions, and on to the report."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from stsenet.files import PathLike
 from stsenet.progress import show_log
-from stsenet.study.config import load_study
+from stsenet.study.config import load_studies
 from stsenet.study.estimate import estimate_study
 from stsenet.study.execution import execute_pending_runs
 from stsenet.study.executors import create_executor
-from stsenet.study.manifest import encode_manifest
+from stsenet.study.manifest import encode_manifests
 from stsenet.study.output_directory import (
     RUNS,
     create_window_cache,
     lock_output_directory,
     open_output_directory,
 )
-from stsenet.study.planner import list_runs, plan_study, read_datasets
+from stsenet.study.planner import list_runs, plan_studies, read_datasets
 from stsenet.study.reporting import evaluate_study
+from stsenet.study.run import Run
 from stsenet.study.run_store import RunStore
 from stsenet.study.study_file import StudyLike
 
@@ -40,7 +42,7 @@ def ablate(
     Parameters
     ----------
     study : path or mapping
-        A study file, a dict like one, a recordings table or a patient directory.
+        A study file, a dict like one, a recordings table, a window set or a patient directory.
     out : path, optional
         The output directory. Runs that it already holds are not repeated. Without it nothing is kept.
     jobs : int, optional
@@ -60,20 +62,34 @@ def ablate(
     -------
     pandas.DataFrame
         The table of ``summary.csv``, with the result in words in ``attrs["answer"]``.
+
+    Examples
+    --------
+    >>> summary = ablate({"data": {"path": "recordings.csv"}, "variants": ["recommended"]}, jobs=1)
+    >>> summary.variant.tolist()
+    ['recommended', 'band-power', 'chance']
     """
-    config = load_study(study, overrides)
+    configs = load_studies(study, overrides)
     with (
         show_log(progress),
         open_output_directory(out) as directory,
         create_executor(jobs, scheduler, device) as executor,
     ):
-        plan, store = plan_study(config), RunStore(directory / RUNS)
+        plans, store = plan_studies(configs), RunStore(directory / RUNS)
+
+        def list_all_runs(cache_directory: Path | None) -> list[Run]:
+            datasets = (read_datasets(plan.datasets, cache_directory, progress) for plan in plans.values())
+            items = zip(plans.items(), datasets, strict=True)
+            return [
+                run
+                for (name, plan), data in items
+                for run in list_runs(plan, data, executor.device_kind, name)
+            ]
+
         if dry_run:
-            runs = list_runs(plan, read_datasets(plan.datasets, None, progress), executor.device_kind)
-            return estimate_study(plan, store.list_pending(runs), executor)
+            return estimate_study(plans, store.list_pending(list_all_runs(None)), executor)
         with lock_output_directory(directory):
             with create_window_cache(directory) as cache_directory:
-                datasets = read_datasets(plan.datasets, cache_directory, progress)
-                runs = list_runs(plan, datasets, executor.device_kind)
+                runs = list_all_runs(cache_directory)
                 errors = execute_pending_runs(runs, store, executor, progress)
-            return evaluate_study(encode_manifest(plan, runs, errors), directory, publish=out is not None)
+            return evaluate_study(encode_manifests(plans, runs, errors), directory, publish=out is not None)

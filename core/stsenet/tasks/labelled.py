@@ -12,6 +12,7 @@ from natsort import natsort_key
 from pydantic import Field, model_validator
 
 from stsenet.data.checks.agreement import choose_windowing
+from stsenet.data.checks.confounds import find_confounds, measure_associations
 from stsenet.data.ingestion import BAD_SIGNAL, Cohort, Labeler, Outcome, find_offsets
 from stsenet.data.labels.entries import read_entries
 from stsenet.data.labels.events import fold_text
@@ -21,11 +22,14 @@ from stsenet.data.overview import describe_outcome
 from stsenet.data.signals.recording import Recording
 from stsenet.data.windows.plan import DatasetPlan
 from stsenet.data.windows.windowing import Windowing
+from stsenet.errors import suggest_choice
 from stsenet.objectives import Objective
 from stsenet.registry.discovery import BUILT_IN
 from stsenet.registry.parts import resolve_part
 from stsenet.tasks.settings import DataSettings, TaskSettings
 from stsenet.tasks.task import SplitChoice
+from stsenet.training.estimator import Estimator
+from stsenet.training.references import Confounds
 
 
 class LabelledDataSettings(DataSettings):
@@ -39,6 +43,11 @@ class LabelledDataSettings(DataSettings):
     )
     label_column: str | None = Field(
         default=None, description="The column of the table, or of `participants.tsv`, that holds the labels."
+    )
+
+    positive_label: str | int | None = Field(
+        default=None,
+        description="Of two classes, the one that sensitivity is of. By default, not the controls.",
     )
 
     @model_validator(mode="after")
@@ -62,6 +71,15 @@ class LabelledSettings(TaskSettings):
     importance: list[Literal["bands", "channels"]] = Field(
         default=[], description="Measure the drop in score when each band or channel is removed."
     )
+    confounds: list[str] = Field(
+        default=[],
+        max_length=32,
+        description="Further columns. Test whether a variant tells more than they do.",
+    )
+
+    @property
+    def references(self) -> list[Estimator]:
+        return [Confounds(tuple(self.confounds), self.data.label_column)] if self.confounds else []
 
 
 class SpanLabeler(Labeler):
@@ -69,7 +87,7 @@ class SpanLabeler(Labeler):
 
     def read_cohorts(self, path: Path, log: ExclusionLog) -> list[Cohort]:
         data, cohort_log = self.settings.data, ExclusionLog()
-        options = data.model_dump(exclude={"path", "sfreq", "ica"})
+        options = data.model_dump(exclude={"path", "sfreq", "ica", "positive_label"})
         entries = read_entries(path, cohort_log, numeric_labels=self.objective.is_numeric, **options)
         recordings = list(dict.fromkeys(entry.recording for entry in entries))
         grid = data.model_dump(include={"window_s", "step_s", "sfreq", "channels"})
@@ -107,10 +125,19 @@ class SpanLabeler(Labeler):
                     "classes with `data.events`."
                 )
             )
+        if (name := self.settings.data.positive_label) is not None and str(name) not in present:
+            raise ValueError(
+                f"data.positive_label: there is no class {name!r}. {suggest_choice(name, present)}"
+            )
+        find_confounds(table, self.settings.confounds, self.settings.data.label_column)
         return self.objective.encode_labels(labels)
 
     def describe(self, outcomes: Sequence[Outcome], log: ExclusionLog) -> dict[str, Any]:
-        return describe_outcome(*outcomes)
+        [outcome], facts = outcomes, describe_outcome(*outcomes)
+        if "target" in outcome.table:
+            associations = measure_associations(outcome.table, self.settings.data.label_column)
+            facts["further_columns"] = associations.round(4).to_dict("records")
+        return facts
 
 
 def _are_trials(entries: Sequence[Entry], windowing: Windowing) -> bool:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field
 
 from stsenet.registry.schema import STRICT
+from stsenet.training.estimator import Estimator
 from stsenet.training.settings import TrainingSettings
 
 
@@ -50,3 +51,8 @@ class TaskSettings(BaseModel):
     seeds: Seeds = [0]
     metrics: list[Any] = Field(default=[], description="Further columns of the summary, from plugins.")
     train: TrainingSettings = TrainingSettings()
+
+    @property
+    def references(self) -> list[Estimator]:
+        """Those that the settings add to the task's."""
+        return []

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stsenet.data.windows.dataset import WindowDataset
 from stsenet.interfaces.splitter import assign_blocks
+from stsenet.model.provenance import get_versions
 from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet
 from stsenet.training.postprocessor import FittedModel, Postprocessor
 
@@ -35,8 +36,14 @@ def fit_model(
         return estimator.fit(training_set, replace(context, report_progress=report_progress))
 
     fitted = postprocessor.fit(learn, dataset, train, context.seed)
-    if fitted.predictor.model is not None:
-        fitted.predictor.model.postprocessor = dict(fitted.rule)
+    if (model := fitted.predictor.model) is not None:
+        libraries = (
+            name
+            for part in model.variant.list_components()
+            for name in getattr(part.factory, "libraries", ())
+        )
+        model.postprocessor = dict(fitted.rule)
+        model.provenance = {"windows": len(train), "versions": get_versions(tuple(libraries))}
     return fitted
 
 

@@ -1,5 +1,6 @@
 """The rows that show whether a variant was worth training."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -7,8 +8,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from stsenet.data.checks.confounds import encode_columns, find_confounds
 from stsenet.data.windows.dataset import WindowDataset
+from stsenet.metrics.confounds import CONFOUNDS
 from stsenet.statistics.comparison import CHANCE
 from stsenet.training.estimator import Estimator, FitContext, Predictor, TrainingSet
 from stsenet.training.feature_store import FeatureStore, has_feature_store
@@ -41,10 +45,12 @@ class Chance(Estimator):
         return FunctionPredictor(lambda dataset, indices: np.tile(output, (len(indices), 1)))
 
 
-class BandPower(Estimator):
-    """Logistic or ridge regression on each channel's standardised log power in the clinical bands."""
+class LinearReference(Estimator):
+    """Logistic or ridge regression on standardised features."""
 
-    name = fingerprint = "band-power"
+    @abstractmethod
+    def compute_features(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
+        """Return (len(indices), features)."""
 
     def fit(self, training_set: TrainingSet, context: FitContext) -> Predictor:
         from sklearn.pipeline import make_pipeline
@@ -53,18 +59,38 @@ class BandPower(Estimator):
         objective = training_set.dataset.objective
         linear = objective.create_linear_model()
         model = make_pipeline(StandardScaler(), linear)
-        model.fit(_compute_features(training_set.dataset, training_set.indices), training_set.targets)
+        model.fit(self.compute_features(training_set.dataset, training_set.indices), training_set.targets)
         return FunctionPredictor(
-            lambda dataset, indices: objective.predict_with(model, _compute_features(dataset, indices)),
+            lambda dataset, indices: objective.predict_with(model, self.compute_features(dataset, indices)),
             linear.coef_.size + np.size(linear.intercept_),
         )
 
 
-def _compute_features(dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
-    compute = partial(compute_log_band_power, sfreq=dataset.sfreq)
-    if has_feature_store(dataset):
-        return next(FeatureStore(dataset, BandPower.name, compute).iterate_features([indices]))
-    return np.concatenate([compute(block) for block in dataset.iterate_blocks(indices)])
+@dataclass(frozen=True)
+class Confounds(LinearReference):
+    """Sees only further columns of the table."""
+
+    columns: tuple[str, ...]
+    label_column: str | None
+    name = fingerprint = CONFOUNDS
+
+    def describe_inputs(self, table: pd.DataFrame) -> list[np.ndarray]:
+        return [encode_columns(table, find_confounds(table, self.columns, self.label_column))]
+
+    def compute_features(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
+        return self.describe_inputs(dataset.metadata)[0][indices]
+
+
+class BandPower(LinearReference):
+    """Sees each channel's log power in the clinical bands."""
+
+    name = fingerprint = "band-power"
+
+    def compute_features(self, dataset: WindowDataset, indices: np.ndarray) -> np.ndarray:
+        compute = partial(compute_log_band_power, sfreq=dataset.sfreq)
+        if has_feature_store(dataset):
+            return next(FeatureStore(dataset, BandPower.name, compute).iterate_features([indices]))
+        return np.concatenate([compute(block) for block in dataset.iterate_blocks(indices)])
 
 
 def compute_log_band_power(windows: np.ndarray, sfreq: float) -> np.ndarray:

@@ -20,7 +20,8 @@ MIN_VARIANCE_SHARE = 0.01
 
 
 class Background(Context):
-    """Each feature's difference from its channel's background, in units of the background's spread.
+    """Each feature's difference from its channel's background in the last `history_s` s, in units of the
+    background's spread.
 
     The background is a mean over the complete blocks of 10 s in the last `history_s`, in which recent ones
     weigh more. It leaves out those that exceed the second quietest by `margin`, so that a long event does not

@@ -11,12 +11,12 @@ from stsenet.stages import ONSET_TOLERANCE_S, Context, Spec
 
 
 class Neighbours(Context):
-    """Appends the features of the `count` windows before, and of those after, each a window's length apart.
+    """The features of the window and of `count` more on each side, never across a gap.
+
+    They are a window's length apart.
 
     Where a gap or the recording's edge intervenes, the last window on this side of it is repeated.
     """
-
-    description = "the features of {count} adjacent window(s) on each side were appended, never across a gap"
 
     def __init__(self, spec: Spec, *, count: Annotated[int, Field(ge=1, le=16)] = 1) -> None:
         super().__init__(spec)

@@ -12,7 +12,10 @@ Quantiles = Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], Field(min
 
 
 class ChannelQuantiles(Context):
-    """Replaces the channels with each feature's `quantiles` over them. It reads no other window."""
+    """Each feature's quantiles `quantiles` over the channels.
+
+    They replace the channels, and read no other window.
+    """
 
     def __init__(self, spec: Spec, *, quantiles: Quantiles = (0.2, 0.5, 0.8)) -> None:
         super().__init__(spec)

@@ -7,7 +7,7 @@ from stsenet.stages import Count, Depth, Embedding, Spec
 
 
 class Nonlinear(Embedding):
-    """Layers of convolution, batch norm and ELU (Clevert et al. 2016), with the input appended."""
+    """A stack of `depth` convolutions with batch norm and ELU (Clevert et al. 2016), and the input."""
 
     def __init__(self, spec: Spec, *, width: Count = 8, depth: Depth = 1, kernel: Count = 7) -> None:
         super().__init__(spec)

@@ -13,7 +13,7 @@ Kernel = Count | dict[str, Count] | None
 
 
 class GroupedConv(GcSE):
-    """Per band, `depth` layers of grouped convolution, batch norm and ELU, with no attention.
+    """A stack of `depth` grouped convolutions with batch norm and ELU, and no attention.
 
     `groups` is by default one for each branch. `kernel` is one size, or sizes by band name; by default it is
     7 for a band that starts at 16 Hz or above, and 3 for the others.
@@ -53,7 +53,9 @@ class GroupedConv(GcSE):
 
 
 class SqueezeExcitation(GroupedConv):
-    """The paper's gcSE: as `conv`, with a squeeze-excitation gate (Hu et al. 2018) before each ELU."""
+    """A stack of `depth` grouped convolutions with batch norm, squeeze-excitation (Hu et al. 2018)
+    and ELU.
+    """
 
     def __init__(self, spec: Spec, *, reduction: Count = 8, **options: Any) -> None:
         super().__init__(spec, **options)
@@ -62,7 +64,9 @@ class SqueezeExcitation(GroupedConv):
 
 
 class Eca(GroupedConv):
-    """As `conv`, with efficient channel attention (Wang et al. 2020) over `span` neighbouring features."""
+    """A stack of `depth` grouped convolutions, with efficient channel attention (Wang et al. 2020) over
+    `span` neighbouring features.
+    """
 
     def __init__(self, spec: Spec, *, span: Count = 3, **options: Any) -> None:
         super().__init__(spec, **options)

@@ -8,7 +8,7 @@ from stsenet.stages import Count, GcSE, Spec
 
 
 class SpatialFilters(GcSE):
-    """Per band and feature, `sets` learned mixtures of the channels, as in FBCNet (Mane et al. 2021).
+    """A set of `sets` learned mixtures of the channels for each feature, as in FBCNet (Mane et al. 2021).
 
     Before log-variance pooling this is a trained form of filter-bank CSP. The first set starts as the
     channels themselves, and the others as random rotations of them.

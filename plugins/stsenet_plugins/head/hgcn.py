@@ -54,7 +54,9 @@ class RhythmAtt(nn.Module):
 
 
 class Hgcn(Head):
-    """GATENet's graph, `depth` graph convolutions between rhythm-attention units, and a classifier."""
+    """The graph network of STS-HGCN (Li et al. 2021): a learned graph of the channels, `depth` graph
+    convolutions between rhythm-attention units, and a classifier.
+    """
 
     def __init__(
         self,

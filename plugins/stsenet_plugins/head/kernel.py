@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
@@ -16,7 +17,8 @@ Positive = Annotated[float, Field(ge=1e-4, le=1e6)]
 
 
 class Kernel(Head):
-    """Logistic or ridge regression with a Gaussian kernel, solved on the training windows without epochs.
+    """A logistic or ridge regression with a Gaussian kernel on `landmarks` landmarks (Williams and Seeger
+    2001).
 
     The features are standardised, and the classes have equal weight. Each of the `landmarks` is the mean of
     eight neighbouring windows' features. The kernel is `exp(-gamma * mean squared difference)`, and `penalty`
@@ -101,7 +103,7 @@ def choose_landmarks(features: Tensor, weights: Tensor, count: int) -> Tensor:
     seeds = torch.multinomial(weights, count, replacement=count > len(weights))
     distances = _compute_distances(features[seeds], features)
     neighbors = distances.topk(min(NEIGHBOR_COUNT, 1 + (len(features) + 2) // 4), largest=False).indices
-    return sum(features[rows] for rows in neighbors.T) / neighbors.shape[1]
+    return F.embedding_bag(neighbors, features, mode="mean")
 
 
 def whiten_kernel(gram: Tensor) -> Tensor:

@@ -22,12 +22,13 @@ MIN_MOMENTUM = 0.02
 
 
 class Ridge(Head):
-    """A linear layer on standardised features, which starts as a stack of ridge regressions.
+    """A linear layer on standardised features, which starts as a stack (Breiman 1996) of ridge regressions
+    that are weighted by cross-validation within the training data.
 
     `penalty` is the ridge penalty, as a multiple of the features' total variance. The layer's output is
-    multiplied by `gain`, which sets how far the optimiser can move it. After `fit_statistics` it falls as
-    1 / features, so that training refines the regularised solution and does not overwrite it. If that was
-    never called, it falls as 1 / sqrt(features), and the standardisation follows the training batches.
+    multiplied by `gain`, which sets how far the optimiser can move it. After `fit_statistics` it falls as 1 /
+    features, so that training refines the regularised solution and does not overwrite it. If that was never
+    called, it falls as 1 / sqrt(features), and the standardisation follows the training batches.
     """
 
     weight_decay = False
@@ -115,8 +116,8 @@ class Ridge(Head):
         views += [scales[None] * (branches == index) for index in branches.unique() if branches.any()]
         for view in views:
             indices = view.any(0).nonzero()[:, 0]
-            columns = slice(indices[0], indices[-1] + 1)  # unlike the indices, it makes no copy
-            used = columns if columns.stop - columns.start == len(indices) else indices
+            start, stop = int(indices[0]), int(indices[-1]) + 1
+            used = slice(start, stop) if stop - start == len(indices) else indices  # a slice makes no copy
             stack.add_view(used, self.penalty, view[:, used] * (view.square() @ variances).rsqrt()[:, None])
 
     def _track_moments(self, features: Tensor) -> None:

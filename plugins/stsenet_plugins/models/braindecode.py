@@ -24,10 +24,6 @@ class _Architecture(Model):
     """A class of `braindecode.models` by name, with the options of its constructor."""
 
     libraries = ("braindecode",)
-    citations: tuple[str, ...] = (
-        "Schirrmeister, R. T., et al. (2017). Deep learning with convolutional neural networks for EEG "
-        "decoding and visualization. Human Brain Mapping. doi:10.1002/hbm.23730",
-    )
 
     def __init__(self, spec: ModelSpec, architecture: str, options: dict[str, Any]) -> None:
         super().__init__(spec)
@@ -123,7 +119,9 @@ def _create_channel_info(spec: ModelSpec) -> list[Any]:
 
 
 class Braindecode(_Architecture):
-    """Any `architecture` in `braindecode.models`. The other options go to its constructor.
+    """The architecture `architecture` of braindecode (Schirrmeister et al. 2017).
+
+    The other options go to its constructor.
 
     An option that takes a class, such as `activation`, takes the name of one of torch's activations.
     """
@@ -135,20 +133,20 @@ class Braindecode(_Architecture):
 
 
 class EEGNet(_Architecture):
-    """braindecode's `EEGNet` (Lawhern et al. 2018). It takes that class's options, such as `F1`."""
+    """EEGNet (Lawhern et al. 2018), from braindecode (Schirrmeister et al. 2017).
 
-    citations = (
-        *_Architecture.citations,
-        "Lawhern, V. J., et al. (2018). EEGNet: a compact convolutional neural network for EEG-based "
-        "brain-computer interfaces. Journal of Neural Engineering, 15(5), 056013.",
-    )
+    It takes that class's options, such as `F1`.
+    """
 
     def __init__(self, spec: ModelSpec, **options: JsonValue) -> None:
         super().__init__(spec, "EEGNet", options)
 
 
 class ShallowFBCSPNet(_Architecture):
-    """braindecode's `ShallowFBCSPNet` (Schirrmeister et al. 2017). It takes that class's options."""
+    """A shallow convolutional network, braindecode's ShallowFBCSPNet (Schirrmeister et al. 2017).
+
+    It takes that class's options.
+    """
 
     def __init__(self, spec: ModelSpec, **options: JsonValue) -> None:
         super().__init__(spec, "ShallowFBCSPNet", options)

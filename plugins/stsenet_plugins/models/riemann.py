@@ -23,17 +23,14 @@ BLOCK_VALUES = 1_000_000  # samples that are filtered at a time
 
 
 class Riemann(Model):
-    """Each band's covariance in tangent space (pyRiemann), then logistic or ridge regression.
+    """A logistic or ridge regression on each band's covariance in tangent space (Barachant et al. 2012), from
+    pyRiemann.
 
-    `bands` is `clinical`, or names with `[low, high]`. By default their edges are 0.5, 4, 8, 13, 30 and
-    45 Hz. `regularization` is the weight of the L2 penalty: scikit-learn's `alpha`, or 1 / `C`.
+    `bands` is `clinical`, or names with `[low, high]`. By default their edges are 0.5, 4, 8, 13, 30 and 45
+    Hz. `regularization` is the weight of the L2 penalty: scikit-learn's `alpha`, or 1 / `C`.
     """
 
     libraries = ("pyriemann",)
-    citations = (
-        "Barachant, A., Bonnet, S., Congedo, M., & Jutten, C. (2012). Multiclass brain-computer interface "
-        "classification by Riemannian geometry. IEEE Transactions on Biomedical Engineering, 59(4), 920-928.",
-    )
 
     def __init__(
         self,

@@ -99,13 +99,15 @@ class LogCovariance(WhitenedPooling):
 
 
 class LogEuclidean(LogCovariance):
-    """`log-covariance` without the whitening, so that folds share it, and with each pair of channels once.
+    """The matrix logarithms (Arsigny et al. 2007) of the covariances between channels, in the bands with the
+    edges `edges_hz` Hz and in their union.
+
+    Unlike `log-covariance` it has no whitening, so that folds share it, and it holds each pair once.
 
     More channels than `components` are first reduced to the training windows' principal components, which
     bounds the cost of the logarithm and the number of features.
     """
 
-    description = "the logarithms of the covariances between channels in the bands with edges {edges_hz} Hz"
     compute_fixed_part, apply_fitted_part = Pooling.compute_fixed_part, Pooling.apply_fitted_part
     axes: Tensor
     pairs: Tensor

@@ -18,11 +18,11 @@ MIN_AMPLITUDE = MIN_VARIANCE**0.5
 
 
 class Scattering(ChannelPooling):
-    """Wavelet scattering (Andén and Mallat 2014), averaged over the window, as logarithms.
+    """Each channel's log wavelet scattering of the first and second order (Andén and Mallat 2014).
 
-    The first order is the mean envelope under Gaussian wavelets at two centres an octave, from 32 down to
-    0.7 Hz. The second order is the mean envelope of each such envelope, at octaves from a quarter of its own
-    down to 0.25 Hz, relative to the first order. Each envelope's root mean square over its mean is added.
+    The first order is the mean envelope under Gaussian wavelets at two centres an octave, from 32 down to 0.7
+    Hz. The second order is the mean envelope of each such envelope, at octaves from a quarter of its own down
+    to 0.25 Hz, relative to the first order. Each envelope's root mean square over its mean is added.
     """
 
     def __init__(self, spec: Spec, *, loading: Loading = 0.3, whiten: bool = False, width: Count = 2) -> None:
@@ -47,7 +47,7 @@ class Scattering(ChannelPooling):
 
 
 class Shape(ChannelPooling):
-    """The skewness, kurtosis and sparsity of the slope and of the curvature, at five dyadic scales."""
+    """The skewness, kurtosis and sparsity of each channel's slope and curvature, at five dyadic scales."""
 
     def __init__(self, spec: Spec, *, loading: Loading = 0.3, whiten: bool = False, width: Count = 2) -> None:
         super().__init__(spec, width, whiten, loading)

@@ -9,7 +9,7 @@ from stsenet_plugins.pooling.whitened import ChannelPooling, Loading
 
 
 class Segments(ChannelPooling):
-    """The arcsinh of the means of `count` equal segments, relative to the channel's root mean square.
+    """Each channel's means in `count` equal segments, relative to its root mean square and through arcsinh.
 
     A sample that straddles two segments is shared between them, so any window length gives `count` values.
     """

@@ -13,7 +13,8 @@ from stsenet_plugins.pooling.whitened import ChannelPooling, Frequency, Loading
 
 
 class Spectrum(ChannelPooling):
-    """The mean level of each channel's log spectrum (Welch 1967), and the log spectrum less that level.
+    """Each channel's log spectrum (Welch 1967) at steps of `resolution_hz` Hz up to `high_hz` Hz, as its mean
+    level and the differences from that.
 
     The frequencies are the multiples of `resolution_hz` in each band, up to `high_hz`, which by default
     leaves out the mains frequencies.

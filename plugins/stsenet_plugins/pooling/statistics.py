@@ -24,7 +24,7 @@ def compute_time_moments(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Mean(Pooling):
-    """The paper's pooling: the mean over time, then a convolution of size 1, batch norm and ELU."""
+    """The mean over time, projected to `width` features by a convolution with batch norm and ELU."""
 
     n_statistics = 1
 

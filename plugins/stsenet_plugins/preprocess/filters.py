@@ -17,7 +17,9 @@ Transition = Annotated[float, Field(ge=0.01)]
 
 
 class Notch(FirFilter):
-    """Removes `width_hz` around `hz`, which may be a list such as [60, 120].
+    """An FIR notch filter of `width_hz` Hz around `hz` Hz.
+
+    `hz` may be a list, such as [60, 120].
 
     A frequency above a recording's Nyquist frequency is not in that recording, and is skipped.
     """
@@ -37,7 +39,10 @@ class Notch(FirFilter):
 
 
 class BandStop(FirFilter):
-    """Removes all of `low_hz` to `high_hz`. The transitions lie outside that range."""
+    """An FIR filter that removes all of `low_hz` to `high_hz` Hz.
+
+    The transitions lie outside that range.
+    """
 
     example_options: ClassVar[dict[str, Any]] = {"low_hz": 8, "high_hz": 13}
 
@@ -48,10 +53,12 @@ class BandStop(FirFilter):
 
 
 class BandPass(FirFilter):
-    """Keeps all of `low_hz` to `high_hz`. With only one of them, it is a high-pass or a low-pass filter.
+    """An FIR band-pass filter.
 
-    The transitions lie outside that range. By default each is a quarter of its edge's frequency and at
-    least 2 Hz, as in MNE. None extends below 0 Hz or above the Nyquist frequency.
+    It keeps all of `low_hz` to `high_hz`. With only one of them, it is a high-pass or a low-pass filter.
+
+    The transitions lie outside that range. By default each is a quarter of its edge's frequency and at least
+    2 Hz, as in MNE. None extends below 0 Hz or above the Nyquist frequency.
     """
 
     example_options: ClassVar[dict[str, Any]] = {"low_hz": 1, "high_hz": 40}
@@ -78,7 +85,10 @@ class BandPass(FirFilter):
 
 
 class KeepBands(FirFilter):
-    """Keeps each `[low, high]` of `bands`, and removes all that is further than `transition_hz` from them."""
+    """An FIR filter that keeps only the bands `bands` Hz.
+
+    It removes all that is further than `transition_hz` from each `[low, high]`.
+    """
 
     example_options: ClassVar[dict[str, Any]] = {"bands": [[4, 8], [13, 30]]}
 

@@ -13,7 +13,7 @@ Pairs = Annotated[list[str | tuple[str, str]], Field(min_length=1)]
 
 
 class AverageReference(Transform):
-    """Subtracts the mean over the EEG channels from each of them."""
+    """An average reference over the EEG channels."""
 
     def __init__(self, spec: SignalSpec) -> None:
         super().__init__(spec)
@@ -27,7 +27,9 @@ class AverageReference(Transform):
 
 
 class Bipolar(Transform):
-    """Replaces the channels with the differences of `pairs`, each written as `Fp1-F7` or `[Fp1, F7]`.
+    """A bipolar montage.
+
+    It replaces the channels with the differences of `pairs`, each written as `Fp1-F7` or `[Fp1, F7]`.
 
     By default they are the pairs of the longitudinal ("double banana") montage whose channels are present.
     EOG, EMG and ECG channels follow them unchanged.
@@ -71,7 +73,10 @@ class Bipolar(Transform):
 
 
 class SelectChannels(Transform):
-    """Keeps `channels`, in that order, or all but those in `exclude`."""
+    """A selection of channels.
+
+    It keeps `channels`, in that order, or all but those in `exclude`.
+    """
 
     example_options: ClassVar[dict[str, Any]] = {"channels": ["C3", "C4"]}
 

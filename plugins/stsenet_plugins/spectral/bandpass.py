@@ -34,7 +34,10 @@ class BandPassBank(Spectral):
 
 
 class Fir(BandPassBank):
-    """Fixed filters from `scipy.signal.firwin`. `bands` is `clinical`, or names with `[low, high]`."""
+    """A bank of fixed FIR band-pass filters.
+
+    They are SciPy's `firwin`. `bands` is `clinical`, or names with `[low, high]`.
+    """
 
     taps: Tensor
 
@@ -64,7 +67,7 @@ class Fir(BandPassBank):
 
 
 class Sinc(BandPassBank):
-    """Filters whose cut-offs are trained, after SincNet (Ravanelli and Bengio 2018).
+    """A bank of band-pass filters with trained cut-offs, after SincNet (Ravanelli and Bengio 2018).
 
     The cut-offs start at `bands`. They stay between `octaves_down` below a band's low edge and `octaves_up`
     above its high edge, and those bounds decide its stride: more room costs more time.

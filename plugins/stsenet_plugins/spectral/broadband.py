@@ -6,7 +6,7 @@ from stsenet.stages import Band, Spec, Spectral
 
 
 class Broadband(Spectral):
-    """Passes the signal on unchanged, as one band from 0 Hz to the Nyquist frequency."""
+    """The unchanged signal, as one band from 0 Hz to the Nyquist frequency."""
 
     takes_any_rate = True
 

@@ -18,7 +18,9 @@ from stsenet_plugins.spectral.wavelet import Wavelet, WaveletTree, load_wavelet_
 
 
 class LearnableWavelet(WaveletTree):
-    """Starts exactly at `wavelet`, with one pair of filters for all levels or one `per_level`.
+    """A trained wavelet transform that starts at `wavelet` (Vaidyanathan and Hoang 1988).
+
+    It has one pair of filters for all levels, or one `per_level`.
 
     While `orthogonal`, it trains the angles of a lattice of rotations (Vaidyanathan and Hoang 1988). It then
     conserves energy, its low-pass keeps the gains at 0 Hz and at the Nyquist frequency, and most of that

@@ -17,7 +17,7 @@ Seconds = Annotated[float, Field(gt=0, le=8)]
 
 
 class Stft(Spectral):
-    """Each band's root mean square in Hann windows of `window_s`, about a quarter apart (Allen 1977)."""
+    """Each band's root mean square in Hann windows of `window_s` s, about a quarter apart (Allen 1977)."""
 
     basis: Tensor
     members: Tensor
@@ -73,7 +73,9 @@ class Stft(Spectral):
 
 
 class Multitaper(Stft):
-    """As `stft`, with the mean power over `2 * time_half_bandwidth - 1` DPSS tapers (Thomson 1982).
+    """Each band's root mean square in windows of `window_s` s under DPSS tapers (Thomson 1982).
+
+    It is as `stft`, with the mean power over `2 * time_half_bandwidth - 1` tapers.
 
     The spectrum is smoothed by `time_half_bandwidth / window_s` Hz to either side. No band may be narrower.
     """

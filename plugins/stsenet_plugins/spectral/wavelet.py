@@ -73,7 +73,10 @@ class WaveletTree(Spectral):
 
 
 class PyWavelets(WaveletTree):
-    """Any discrete wavelet, by its PyWavelets name or as `[low-pass, high-pass]` taps (Mallat 1989)."""
+    """A discrete wavelet transform (Mallat 1989) with the wavelet `wavelet`.
+
+    That is a name in PyWavelets, or `[low-pass, high-pass]` taps.
+    """
 
     taps: Tensor
 
@@ -86,14 +89,14 @@ class PyWavelets(WaveletTree):
 
 
 class Db4Conv(PyWavelets):
-    """The paper's db4 with wrap-around. The taps are no parameters, so no initialiser changes them."""
+    """A fixed db4 wavelet transform with wrap-around, as in ST-SENet (Li et al. 2021)."""
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
 
 
 class RandomConv(Db4Conv):
-    """Frozen random filters for each feature, which the authors' released network has in place of db4."""
+    """A bank of frozen random filters, which the authors' released network has in place of db4."""
 
     separates_bands = False
 

@@ -10,7 +10,7 @@ from stsenet_plugins.temporal.strided import get_default_width
 
 
 class AntiAliased(Temporal):
-    """Blur and halve down to each band's stride, then apply a (dilated) convolution, batch norm and ELU.
+    """A blurred decimation (Zhang 2019) to each band's rate, and a convolution with batch norm and ELU.
 
     It follows Zhang (2019). `width` is by default that of the spectral branch.
     """

@@ -14,7 +14,7 @@ def get_default_width(spec: Spec) -> int:
 
 
 class StridedConv(Temporal):
-    """Per band, a convolution whose kernel equals its stride, batch norm and ELU.
+    """A convolution for each band, whose kernel equals its stride, with batch norm and ELU.
 
     `width` is by default that of the spectral branch.
     """

@@ -37,6 +37,7 @@ COMPARISON_LAYOUT = [
     *tables.list_comparison_columns(F1),
     *tables.COST_COLUMNS,
 ]
+RULE_KEYS = ("smoothing_s", "threshold", "min_duration_s")
 EXAMPLE_CAPTIONS = {
     "best": "The seizure with the highest score.",
     "missed": "The longest missed seizure.",
@@ -45,7 +46,7 @@ EXAMPLE_CAPTIONS = {
 PROTOCOL = (
     "The task was to detect seizures. {split} Training undersampled the background, and testing covered all "
     "held-out time. A detection needed the moving median of the probability to exceed a threshold for a "
-    "shortest duration, and these three were chosen by cross-validation within the training data. The "
+    "shortest duration. {rule} The "
     f"references were logistic regression on {BAND_POWER_DESCRIPTION} (band-power), line length relative to "
     "its median in the last five minutes (line-length), and the first variant's detections at random times "
     "(chance)."
@@ -62,26 +63,46 @@ def describe_detection(study: StudyRecord, evaluation: Evaluation) -> Narrative:
     overall, grids = evaluation.overall, answer.describe_grids(study, evaluation)
     patient_rows = evaluation.summary[len(overall) :]
     reason = "One model was tested with one seed, and another seed may rank them differently."
-    comparison = answer.describe_comparison(study, evaluation, "More patients", reason)
-    text = comparison if overall.failed_runs[0] else _describe_result(study, evaluation)
+    comparison, notes = answer.describe_comparison(study, evaluation, "More patients", reason)
+    finding = comparison if overall.failed_runs[0] else [_describe_result(study, evaluation)]
 
     def list_sections() -> list[Section]:
         layouts = [LAYOUT, DETAIL_LAYOUT, *tables.list_metric_layouts(evaluation.metrics)]
-        details = [format_table(overall, layout) for layout in (DETAIL_LAYOUT, COMPARISON_LAYOUT)]
         return [
-            Section("Further scores and tests", comparison, [table for table in details if table]),
+            Section("Comparison by F1", join_sentences(*comparison, *notes)),
             Section("Sensitivity against false alarms", plots=[_plot_curves(evaluation)]),
             Section(f"Detections of {study.variants[0]}", plots=_plot_examples(study)),
-            Section("By patient", tables=[format_table(patient_rows, layout) for layout in layouts]),
+            Section(
+                "By patient", tables=[format_table(patient_rows, layout, "seizures") for layout in layouts]
+            ),
         ]
 
-    protocol = PROTOCOL.format(split=study.datasets[""].attributes["split_description"])
+    protocol = PROTOCOL.format(
+        split=study.datasets[""].attributes["split_description"], rule=_describe_rule(study)
+    )
     statistics = join_sentences(
         EVENT_SCORES, answer.describe_test(evaluation, "fold"), answer.GRID_METHOD * bool(grids)
     )
+    layouts = [LAYOUT, DETAIL_LAYOUT, COMPARISON_LAYOUT]
     return Narrative(
-        join_sentences(text, grids), protocol, statistics, [LAYOUT], list_sections, prints_all_rows=False
+        answer.compose_answer(finding, [grids]), protocol, statistics, layouts, list_sections, "patients"
     )
+
+
+def _describe_rule(study: StudyRecord) -> str:
+    validated = {run.fold: run.result.details["is_validated"] for run in study.runs if run.result}
+    smoothing_s, threshold, duration_s = (
+        values[len(values) // 2] for values in map(study.settings["detection"].get, RULE_KEYS)
+    )
+    prior = (
+        f"a median over {smoothing_s:g} s, a threshold of {threshold:g} and a duration of {duration_s:g} s"
+    )
+    if not any(validated.values()):
+        return f"The rule was not fitted: it had {prior}."
+    text = f"The rule was chosen by cross-validation within the training data, favouring {prior}."
+    if count := len(validated) - sum(validated.values()):
+        text += f" In {format_count(count, 'fold')} too few recordings had a seizure, so those were used."
+    return text
 
 
 def _describe_result(study: StudyRecord, evaluation: Evaluation) -> str:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 
+from stsenet.data.checks.confounds import measure_associations
+from stsenet.metrics.confounds import CONFOUNDS
 from stsenet.metrics.evaluation import Evaluation
 from stsenet.metrics.records import StudyRecord
 from stsenet.report.answer import (
     GRID_METHOD,
+    compose_answer,
     describe_comparison,
     describe_grids,
     describe_importance,
@@ -15,8 +18,15 @@ from stsenet.report.answer import (
 )
 from stsenet.report.narrative import Narrative
 from stsenet.report.section import Section
-from stsenet.report.tables import COST_COLUMNS, ROW_COLUMNS, list_comparison_columns, list_score_columns
-from stsenet.report.tasks.labelled_plots import plot_confusion, plot_predictions
+from stsenet.report.tables import (
+    COST_COLUMNS,
+    ROW_COLUMNS,
+    Column,
+    list_comparison_columns,
+    list_score_columns,
+)
+from stsenet.report.tasks.labelled_plots import plot_confusion, plot_predictions, plot_subjects
+from stsenet.statistics.means import ALPHA
 from stsenet.statistics.selection import create_corrected_score
 from stsenet.training.references import BAND_POWER_DESCRIPTION
 
@@ -34,9 +44,15 @@ IMPORTANCE_METHOD = (
     "another window."
 )
 IMPORTANCE_TEST = (
-    "It was tested like a difference between variants, with Holm's correction over each variant's bands and "
-    "channels."
+    "It was tested like a difference between variants, with Holm's correction over each variant's bands, and "
+    "apart from those over its channels."
 )
+CONFOUND_METHOD = (
+    "The reference confounds saw only the confounding columns. Whether a variant told more than these was "
+    "tested, one-sided and with Holm's correction, by the covariance between each subject's held-out "
+    "predictions and labels after both were regressed on them (Shah and Peters 2020)."
+)
+MIN_EXPLAINED_SHARE, MAX_ASSOCIATION_P = 0.1, 0.01
 ONE_MODEL_REASON = (
     "All subjects were scored by the same models, trained with one seed, so a lucky run cannot be told from "
     "a better method. Set `seeds: [0, 1, 2, 3, 4]` to compare them."
@@ -59,7 +75,10 @@ def describe_classification(study: StudyRecord, evaluation: Evaluation) -> Narra
         evaluation,
         protocol,
         scores,
-        lambda: [Section("Which classes are confused", plots=plot_confusion(confusion))],
+        lambda: [
+            Section("Which classes are confused", plots=plot_confusion(confusion)),
+            Section("ROC curve and calibration", plots=plot_subjects(study, evaluation)),
+        ],
     )
 
 
@@ -91,14 +110,13 @@ def _describe_subjects(
     has_shared_models = 1 < evaluation.units.cluster.nunique() < evaluation.unit_count
     remedy = "More subjects, folds or seeds" if has_shared_models else "More subjects or seeds"
     grids, has_importance = describe_grids(study, evaluation), "importance.csv" in evaluation.tables
-    answer = join_sentences(
-        describe_comparison(study, evaluation, remedy, ONE_MODEL_REASON),
-        grids,
-        describe_importance(evaluation, study.variants[0]),
-    )
+    finding, notes = describe_comparison(study, evaluation, remedy, ONE_MODEL_REASON)
+    notes += [grids, describe_importance(evaluation, study.variants[0])]
+    answer = compose_answer([*finding, _describe_confounds(study, evaluation)], notes)
     statistics = join_sentences(
         scores,
         _describe_tests(study, evaluation, "fold" if has_shared_models else "subject"),
+        CONFOUND_METHOD if "p_beyond_confounds" in evaluation.overall else "",
         GRID_METHOD if grids else "",
         IMPORTANCE_METHOD if has_importance else "",
         IMPORTANCE_TEST if has_importance and not evaluation.is_confounded_with_time else "",
@@ -106,9 +124,36 @@ def _describe_subjects(
     compared, *others = evaluation.scores
     layouts = [
         [*ROW_COLUMNS, *list_score_columns(compared), *list_comparison_columns(compared)],
-        [*ROW_COLUMNS, *list_score_columns(*others, create_corrected_score(compared)), *COST_COLUMNS],
+        [*ROW_COLUMNS, *list_score_columns(*others[:2], create_corrected_score(compared)), *COST_COLUMNS],
+        [
+            *ROW_COLUMNS,
+            *list_score_columns(*others[2:]),
+            Column("p_beyond_confounds", "p beyond confounds", ".2g"),
+        ],
     ]
     return Narrative(answer, protocol, statistics, layouts, list_sections)
+
+
+def _describe_confounds(study: StudyRecord, evaluation: Evaluation) -> str:
+    """State which variants tell more than the confounds. Without any, name the columns that may be some."""
+    [dataset], overall = study.datasets.values(), evaluation.overall.set_index("variant")
+    if "p_beyond_confounds" in overall:
+        p_values, score = overall.p_beyond_confounds.dropna(), evaluation.score
+        value = overall[score.name][CONFOUNDS]
+        confounds = f"{join_names(study.settings[CONFOUNDS])} alone ({value:{score.format_spec}})"
+        found, others = (list(p_values.index[mask]) for mask in (p_values < ALPHA, p_values >= ALPHA))
+        verb = "is" if len(others) == 1 else "are"
+        return join_sentences(
+            f"{join_names(found)} {'tells' if len(found) == 1 else 'tell'} more than {confounds}."
+            if found
+            else "",
+            f"{join_names(others)} {verb} not shown to tell more than {confounds}." if others else "",
+        )
+    columns = measure_associations(dataset.metadata, study.settings["data"].get("label_column"))
+    is_strong = (columns.explained_share >= MIN_EXPLAINED_SHARE) & (columns.p_value < MAX_ASSOCIATION_P)
+    if study.settings.get(CONFOUNDS) or not (names := list(columns.column[is_strong])):
+        return ""
+    return f"The label goes with {join_names(names)}, which the EEG may show instead: add `confounds`."
 
 
 def _describe_folds(study: StudyRecord) -> str:

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stsenet.metrics.classification import find_positive_class
+from stsenet.metrics.evaluation import Evaluation
 from stsenet.metrics.records import StudyRecord
-from stsenet.report.section import BLUE, MAX_SERIES, WIDTH_INCHES, Plot, create_figure
+from stsenet.report.section import BLUE, MAX_SERIES, WIDTH_INCHES, Plot, add_legend, create_figure, wrap_label
 from stsenet.statistics.comparison import CHANCE
 
 MAX_ANNOTATED_CLASS_COUNT = 12
 MAX_POINT_COUNT = 1000
+CALIBRATION_BIN_COUNT = 5
 
 
 def plot_confusion(confusion: pd.DataFrame) -> list[Plot]:
@@ -47,27 +50,14 @@ def plot_confusion(confusion: pd.DataFrame) -> list[Plot]:
 
 def plot_predictions(study: StudyRecord) -> list[Plot]:
     """Draw the mean prediction for each subject and label, for the first variants and references."""
-    [dataset] = study.datasets.values()
-    results = {
-        name: [run.result for run in runs if run.result]
-        for name, runs in study.group_runs().items()
-        if name != CHANCE and all(run.result for run in runs)
-    }
-    if not results:
+    if not (means := _average_outputs(study)):
         return []
-    figure, panels = _create_panels(list(results), max_column_count=4)
+    figure, panels = _create_panels(list(means), max_column_count=4)
     extremes = []
     for name, ax in panels.items():
-        windows = dataset.metadata[["subject", "target"]].iloc[
-            np.concatenate([r.indices for r in results[name]])
-        ]
-        windows = windows.assign(
-            prediction=np.concatenate([result.outputs[:, 0] for result in results[name]])
-        )
-        points = windows.groupby(["subject", "target"], as_index=False).prediction.mean()
-        points = points.sample(min(len(points), MAX_POINT_COUNT), random_state=0)
-        ax.plot(points.target, points.prediction, "o", color=BLUE, ms=3, alpha=0.6, mew=0)
-        extremes += list(points[["target", "prediction"]].agg(["min", "max"]).to_numpy().ravel())
+        points = means[name].sample(min(len(means[name]), MAX_POINT_COUNT), random_state=0)
+        ax.plot(points.target, points[0], "o", color=BLUE, ms=3, alpha=0.6, mew=0)
+        extremes += list(points[["target", 0]].agg(["min", "max"]).to_numpy().ravel())
     padding = 0.05 * np.ptp(extremes) or 1
     limits = (min(extremes) - padding, max(extremes) + padding)
     for ax in panels.values():
@@ -76,9 +66,57 @@ def plot_predictions(study: StudyRecord) -> list[Plot]:
         ax.set(xlim=limits, ylim=limits, xlabel="label", ylabel=ylabel)
     caption = (
         f"A point is the mean prediction for one subject and label, of at most {MAX_POINT_COUNT:,}. Perfect "
-        f"predictions lie on the line.{_note_omitted(list(results))}"
+        f"predictions lie on the line.{_note_omitted(list(means))}"
     )
     return [Plot("predictions", caption, figure)]
+
+
+def plot_subjects(study: StudyRecord, evaluation: Evaluation) -> list[Plot]:
+    """Draw the ROC curve and the calibration of subjects' mean probabilities, if each has one label."""
+    from sklearn.metrics import roc_curve
+
+    if "subject_auc" not in evaluation.overall or evaluation.overall.subject_auc.isna().all():
+        return []
+    [labels], plots = (dataset.labels for dataset in study.datasets.values()), []
+    means = list(_average_outputs(study).items())[:MAX_SERIES]
+    positive = find_positive_class(labels, study.settings["data"].get("positive_label"))
+    for target in [positive] if len(labels) == 2 else sorted(set(means[0][1].target))[:MAX_SERIES]:
+        figure, (roc_ax, calibration_ax) = create_figure(3.8, 2)
+        for name, rows in means:
+            is_positive, probabilities = rows.target == target, rows[target]
+            roc_ax.plot(*roc_curve(is_positive, probabilities)[:2], clip_on=False)
+            weights = 1 / rows.groupby("target").target.transform("size")
+            sums = pd.DataFrame({"x": weights * probabilities, "y": weights * is_positive, "weight": weights})
+            bins = sums.groupby((probabilities.rank() - 1) * CALIBRATION_BIN_COUNT // len(rows)).sum()
+            calibration_ax.plot(
+                bins.x / bins.weight, bins.y / bins.weight, "o-", label=" " + wrap_label(name), clip_on=False
+            )
+        roc_ax.set(xlabel="1 − specificity", ylabel=f"sensitivity to {labels[target]}")
+        calibration_ax.set(xlabel=f"probability of {labels[target]}", ylabel="share of subjects")
+        for ax in (roc_ax, calibration_ax):
+            ax.plot([0, 1], [0, 1], color="0.6", lw=0.8, zorder=0)
+            ax.set(xlim=(0, 1), ylim=(0, 1))
+        add_legend(calibration_ax)
+        caption = (
+            "Each subject's mean held-out probability. A point on the right is a fifth of the subjects. The "
+            "classes have equal weight, as in training, so these are no risks in a population."
+        )
+        plots.append(Plot(f"roc {labels[target]}", caption, figure))
+    return plots
+
+
+def _average_outputs(study: StudyRecord) -> dict[str, pd.DataFrame]:
+    """Return each complete row's mean outputs by ``subject`` and ``target``, in the columns from 0 on."""
+    [dataset], means = study.datasets.values(), {}
+    for name, runs in study.group_runs().items():
+        results = [run.result for run in runs if run.result]
+        if name != CHANCE and len(results) == len(runs):
+            keys = dataset.metadata[["subject", "target"]].iloc[np.concatenate([r.indices for r in results])]
+            outputs = pd.DataFrame(
+                np.concatenate([r.outputs for r in results]), pd.MultiIndex.from_frame(keys)
+            )
+            means[name] = outputs.groupby(["subject", "target"]).mean().reset_index()
+    return means
 
 
 def _create_panels(names: Sequence[str], max_column_count: int) -> tuple[Any, dict[str, Any]]:

@@ -8,6 +8,7 @@ from stsenet.metrics.prediction.runs import CLOCK, read_protocol, separate_patie
 from stsenet.metrics.records import StudyRecord
 from stsenet.report.answer import (
     GRID_METHOD,
+    compose_answer,
     describe_comparison,
     describe_grids,
     describe_test,
@@ -60,22 +61,23 @@ LAYOUTS = (
     [
         *ROW_COLUMNS,
         *list_score_columns(summary.SENSITIVITY),
-        Column("expected_sensitivity", "expected by chance", ".2f"),
-        Column("p_chance", "p against chance", ".2g"),
+        Column("expected_sensitivity", "by chance", ".2f"),
+        Column("p_chance", "p chance", ".2g"),
         *list_score_columns(summary.FALSE_ALARMS),
-        Column("warning_min", "notice (min)", ".0f"),
-        Column("preictal_min", "τ (min)", ".0f"),
-    ],
-    [
-        *ROW_COLUMNS,
-        *list_score_columns(summary.STRICT_SENSITIVITY, summary.STRICT_FALSE_ALARMS),
-        *list_score_columns(summary.TIME_IN_WARNING, summary.BALANCED_ACCURACY),
+        Column(AUC.name, AUC.heading, AUC.format_spec),
     ],
     [
         *ROW_COLUMNS,
         *list_score_columns(AUC, create_corrected_score(AUC)),
         *list_comparison_columns(AUC),
         *COST_COLUMNS,
+    ],
+    [
+        *ROW_COLUMNS,
+        *list_score_columns(summary.STRICT_SENSITIVITY, summary.STRICT_FALSE_ALARMS),
+        *list_score_columns(summary.TIME_IN_WARNING, summary.BALANCED_ACCURACY),
+        Column("warning_min", "notice (min)", ".0f"),
+        Column("preictal_min", "τ (min)", ".0f"),
     ],
 )
 
@@ -84,12 +86,8 @@ def describe_prediction(study: StudyRecord, evaluation: Evaluation) -> Narrative
     """Describe what `evaluate_prediction` found."""
     study = separate_patients(study)
     protocol, overall, grids = read_protocol(study), evaluation.overall, describe_grids(study, evaluation)
-    answer = join_sentences(
-        _describe_alarms(overall.iloc[0]),
-        _describe_clock(overall, len(study.variants)),
-        _describe_differences(study, evaluation),
-        grids,
-    )
+    alarms, differences = _describe_alarms(overall.iloc[0]), _describe_differences(study, evaluation)
+    answer = compose_answer([alarms, _describe_clock(overall, len(study.variants))], [differences, grids])
     test = describe_test(evaluation, "patient") if len(study.datasets) > 1 else ONE_PATIENT_METHOD
     pooled_folds = next(iter(study.datasets.values())).attributes.get("split_description")
     folds = f"{pooled_folds} {POOLED_FOLDS}" if pooled_folds else FOLD_DESCRIPTIONS[protocol.folds]
@@ -98,7 +96,7 @@ def describe_prediction(study: StudyRecord, evaluation: Evaluation) -> Narrative
     def list_sections() -> list[Section]:
         by_patient, curves = evaluation.summary[len(overall) :], list_curve_plots(study, evaluation)
         layouts = [*LAYOUTS, *list_metric_layouts(evaluation.metrics)]
-        tables = [format_table(by_patient, layout) for layout in layouts if len(by_patient)]
+        tables = [format_table(by_patient, layout, "seizures") for layout in layouts if len(by_patient)]
         return [
             Section("Sensitivity against false alarms", folds, plots=curves),
             Section("By patient", tables=tables),
@@ -106,7 +104,12 @@ def describe_prediction(study: StudyRecord, evaluation: Evaluation) -> Narrative
         ]
 
     return Narrative(
-        answer, _describe_protocol(protocol, len(study.datasets), folds), statistics, LAYOUTS, list_sections
+        answer,
+        _describe_protocol(protocol, len(study.datasets), folds),
+        statistics,
+        LAYOUTS,
+        list_sections,
+        "patients",
     )
 
 
@@ -114,7 +117,8 @@ def _describe_differences(study: StudyRecord, evaluation: Evaluation) -> str:
     overall = evaluation.overall
     if len(study.datasets) > 1 or overall.failed_runs.any():
         reason = "The seizures of one patient are not independent samples."
-        return describe_comparison(study, evaluation, "More patients", reason)
+        finding, notes = describe_comparison(study, evaluation, "More patients", reason)
+        return join_sentences(*finding, *notes)
     rows = overall[overall.variant.isin([*study.variants, CLOCK])]
     scores = join_names([f"{row.auc:.3f} for {row.variant}" for row in rows.itertuples()], limit=5)
     return (

@@ -57,11 +57,17 @@ def list_timeline_plots(study: StudyRecord) -> list[Plot]:
             caption = (
                 f"{variant}, {patient}, seed {runs[0].seed}: each part is from the fold that held it out."
             )
-            plots.append(Plot("timeline", caption, plot_timeline(onsets, scorers, dataset.step_s)))
+            plots.append(
+                Plot(f"timeline {variant} {patient}", caption, plot_timeline(onsets, scorers, dataset.step_s))
+            )
             if read_protocol(study).preictal_min == "learn":
                 figure = plot_growth([run.result.details["growth"] for run in folds if run.result])
                 plots.append(
-                    Plot("growth", f"{variant}, {patient}: the growth of the preictal interval.", figure)
+                    Plot(
+                        f"growth {variant} {patient}",
+                        f"{variant}, {patient}: the growth of the preictal interval.",
+                        figure,
+                    )
                 )
     return plots
 

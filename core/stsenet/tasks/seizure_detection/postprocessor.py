@@ -62,7 +62,7 @@ class DetectionPostprocessor(Postprocessor):
         ]
         shape = tuple(map(len, self.candidates))
         criterion, unit_count = np.zeros(len(rules)), 1
-        if len(rules) > 1 and (masks := assign_validation_folds(table.iloc[train])):
+        if masks := assign_validation_folds(table.iloc[train]) if len(rules) > 1 else []:
             probabilities = np.zeros(len(train))
             for mask in masks:
                 probabilities[mask] = fit_predictor(train[~mask]).predict(dataset, train[mask])[:, 1]
@@ -75,7 +75,8 @@ class DetectionPostprocessor(Postprocessor):
                 events = [rule.find_events(trace.times, trace.scores) for trace in traces]
                 criterion[index] = _rate_events(stretches, events)
         rule = rules[choose_grid_point(criterion.reshape(shape), unit_count)]
-        return FittedModel(fit_predictor(train), {RULE_KIND: asdict(rule)}, {RULE_KIND: asdict(rule)})
+        details = {RULE_KIND: asdict(rule), "is_validated": bool(masks)}
+        return FittedModel(fit_predictor(train), {RULE_KIND: asdict(rule)}, details)
 
     def predict(self, fitted: FittedModel, dataset: WindowDataset, test: np.ndarray) -> RunResult:
         result = super().predict(fitted, dataset, test)

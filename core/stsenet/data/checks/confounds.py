@@ -1,0 +1,89 @@
+"""The table's further columns as regressors, and how strongly each goes with the label."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stsenet.data.io.tabular import fold_column, is_missing, parse_number
+from stsenet.errors import suggest_choice
+
+OWN_COLUMNS = ("dataset", "subject", "split", "fold", "path", "recording", "entry", "time", "onset")
+OWN_COLUMNS += ("context_time", "target", "stratum")  # type: ignore[assignment]
+MIN_SUBJECTS_PER_LEVEL = 5
+SPLINE_KNOT_COUNT = 4
+
+
+def list_further_columns(table: pd.DataFrame, label_column: str | None) -> list[str]:
+    """Return the columns of a window table that came from the user, and hold no label."""
+    labels = [fold_column(label_column)] if label_column else ["label", "y"]
+    return [name for name in table if name not in OWN_COLUMNS and fold_column(name) not in labels]
+
+
+def find_confounds(table: pd.DataFrame, names: Sequence[str], label_column: str | None) -> list[str]:
+    """Return the columns that `confounds` names. Refuse one that is absent or has a missing value."""
+    columns = {fold_column(name): name for name in list_further_columns(table, label_column)}
+    for name in names:
+        if fold_column(name) not in columns:
+            raise ValueError(
+                f"confounds: there is no further column {name!r}. {suggest_choice(name, columns.values())}"
+            )
+        if (is_unknown := table[columns[fold_column(name)]].map(is_missing)).any():
+            raise ValueError(
+                f"confounds: the {name} of subject {table.subject[is_unknown].iloc[0]} is missing. Fill it "
+                "in, or leave the subject out."
+            )
+    return [columns[fold_column(name)] for name in names]
+
+
+def encode_columns(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """Return (rows, regressors): each combination of categories, and a cubic spline of each number.
+
+    Numbers are categories if they are few, or if several subjects have each, as with the codes of sites.
+    """
+    from sklearn.preprocessing import SplineTransformer
+
+    categories, splines = np.zeros(len(table), int), []
+    for name in names:
+        codes, texts = pd.factorize(table[name].str.casefold())
+        values = None
+        with suppress(ValueError):
+            values = np.array([parse_number(text, name) for text in texts], float)[codes, None]
+        if values is None or len(texts) <= max(
+            SPLINE_KNOT_COUNT, table.subject.nunique() / MIN_SUBJECTS_PER_LEVEL
+        ):
+            categories = pd.factorize(categories * len(texts) + codes)[0]
+        else:
+            splines.append(SplineTransformer(SPLINE_KNOT_COUNT).fit_transform(values))
+    return np.hstack([categories[:, None] == np.unique(categories), *splines], dtype=float)
+
+
+def encode_targets(targets: np.ndarray) -> np.ndarray:
+    """Return (n, classes) indicators of class indices, or (n, 1) numbers."""
+    return targets[:, None] if targets.dtype.kind == "f" else np.eye(targets.max() + 1)[targets]
+
+
+def measure_associations(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
+    """Return each further column's adjusted R² with the label, and the p of its F-test.
+
+    A subject counts once for each label and value. Columns that are constant or identify a row are left out.
+    """
+    rows = []
+    for name in list_further_columns(table, label_column):
+        cells = table[["subject", "target", name]].drop_duplicates()
+        cells = cells[~cells[name].map(is_missing).astype(bool)]
+        if cells.target.nunique() < 2 or (cells[name].nunique() > len(cells) / 2 and _is_text(cells[name])):
+            continue
+        design, targets = encode_columns(cells, [name]), encode_targets(cells.target.to_numpy())
+        weights, _, rank, _ = np.linalg.lstsq(design, targets)
+        if 1 < rank < len(cells):
+            share = max(((targets - design @ weights) ** 2).mean() / targets.var(axis=0).mean(), 1e-12)
+            p_value = special.betainc((len(cells) - rank) / 2, (rank - 1) / 2, min(share, 1))
+            rows.append((name, max(0, 1 - share * (len(cells) - 1) / (len(cells) - rank)), p_value))
+    return pd.DataFrame(rows, columns=["column", "explained_share", "p_value"])
+
+
+def _is_text(cells: pd.Series) -> bool:
+    return bool(pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna().any())

@@ -1,0 +1,87 @@
+"""What a report says of the comparison across data sets."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from stsenet.metrics.datasets import DATASET_UNIT, compare_datasets, group_datasets
+from stsenet.report.answer import compose_answer, describe_comparison, describe_grids, join_names
+from stsenet.report.comparison import draw_forest
+from stsenet.report.narrative import Narrative, Report
+from stsenet.report.section import MAX_SERIES, Section
+from stsenet.report.tables import ROW_COLUMNS, Column, list_comparison_columns
+from stsenet.statistics.means import MINIMUM_UNIT_COUNT
+
+DATASET_KEYS = ("split", "folds", "preprocess", "confounds")
+"""The keys of a study that each data set may set for itself."""
+SHARED_REASON = "The data sets share their recordings or their models, so they count as one."
+
+
+def combine_reports(reports: Mapping[str, Report]) -> Report:
+    """Return the report across the data sets, whose study has neither windows nor runs."""
+    studies = {name: report.study for name, report in reports.items()}
+    first = next(iter(studies.values()))
+    settings = {key: value for key, value in first.settings.items() if key not in DATASET_KEYS}
+    settings["data"] = [
+        {"name": name, **study.settings["data"]}
+        | {k: v for k, v in study.settings.items() if k in DATASET_KEYS}
+        for name, study in studies.items()
+    ]
+    rows = [set(report.evaluation.overall.variant) for report in reports.values()]
+    references = list(next(iter(reports.values())).evaluation.overall.variant[len(first.variants) :])
+    references = [name for name in references if all(name in names for names in rows)]
+    study = replace(first, settings=settings, references=references, datasets={}, runs=[], exclusions=[])
+    evaluation = compare_datasets(
+        study, {name: item.evaluation for name, item in reports.items()}, group_datasets(studies)
+    )
+
+    score, is_general = evaluation.score, evaluation.unit == DATASET_UNIT
+    scope = f"That is the mean of {len(reports)} data sets, tested over {evaluation.unit}s."
+    if not is_general:
+        scope += (
+            f" It holds for these sets: a claim about others takes {MINIMUM_UNIT_COUNT} independent ones."
+        )
+    if confounded := [name for name, report in reports.items() if report.evaluation.is_confounded_with_time]:
+        scope += (
+            f" In {join_names(confounded)} the classes are confounded with time, so no test includes that."
+        )
+    finding, notes = describe_comparison(study, evaluation, "More data sets", SHARED_REASON)
+    statistics = (
+        f"Across data sets, each had the same weight, and the same test and correction were applied over "
+        f"{'the data sets' if is_general else f'the {evaluation.unit}s of all data sets'}. Data sets that "
+        "share a recording counted as one cluster."
+    )
+    layout = [
+        *ROW_COLUMNS,
+        Column(score.name, f"mean {score.heading}", score.format_spec),
+        Column("mean_rank", "mean rank", ".1f"),
+        *list_comparison_columns(score),
+    ]
+
+    def list_sections() -> list[Section]:
+        ranks, summary = evaluation.tables["ranks.csv"], evaluation.summary.dropna(subset="difference")
+        ranks = ranks.assign(
+            text=[f"{value:.3f} ({rank:g})" for value, rank in ranks[[score.name, "rank"]].to_numpy()]
+        )
+        cells = (
+            ranks.dropna()
+            .groupby(["variant", "dataset"], sort=False)
+            .text.first()
+            .unstack(sort=False)
+            .fillna("")
+        )
+        plots = [
+            plot
+            for name in evaluation.overall.variant[1:][:MAX_SERIES]
+            for plot in draw_forest(evaluation, summary[summary.variant == name], name)
+        ]
+        return [
+            Section(
+                "Scores and ranks",
+                "Brackets hold the rank.",
+                [[["variant", *cells], *cells.reset_index().to_numpy().tolist()]],
+            ),
+            Section("Differences by data set", plots=plots),
+        ]
+
+    answer = compose_answer([*finding, scope], [*notes, describe_grids(study, evaluation)])
+    return Report(study, evaluation, Narrative(answer, "", statistics, [layout], list_sections))
