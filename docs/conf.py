@@ -1,12 +1,17 @@
 """The Sphinx configuration of the manual."""
 
+import sys
+from pathlib import Path
+
 import stsenet
+
+sys.path.insert(0, str(Path(__file__).parent))
 
 project = "stsenet"
 copyright = "2027, the stsenet contributors"
 release = stsenet.__version__
 
-extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "tutorial_outputs"]
 exclude_patterns = ["examples"]
 html_theme = "furo"
 myst_heading_anchors = 3

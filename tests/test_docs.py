@@ -1,17 +1,20 @@
 """The manual says what the product does."""
 
+import doctest
 import re
 import runpy
 import shlex
 import shutil
 import sys
 
+import numpy as np
 import pytest
+import torch
 import yaml
 
 import stsenet
 from helpers import ROOT, run_program
-from stsenet.study.config import load_study
+from stsenet.study.config import load_studies
 
 PAGES = [
     ROOT / "README.md",
@@ -53,6 +56,9 @@ def test_the_manual_builds_and_covers_the_api(tmp_path):
     documented = re.findall(r'id="stsenet\.([\w.]+)"', (tmp_path / "api.html").read_text(encoding="utf-8"))
     interfaces = ["stages.Spectral", "interfaces.model.Model", "interfaces.transform.Transform"]
     assert {*stsenet.__all__, *interfaces, "interfaces.reader.Reader", "plugin.Component"} <= set(documented)
+    tutorial = (tmp_path / "tutorial.html").read_text(encoding="utf-8")
+    assert tutorial.count("data:image/png") == 3
+    assert re.search(r"no-alpha .* worse", tutorial)
 
 
 @parametrize_pages()
@@ -71,14 +77,35 @@ def test_the_yaml_examples_are_valid(page, tmp_path):
         (path := tmp_path / "example.yaml").write_text(text, encoding="utf-8")
         keys = yaml.safe_load(text)
         if "data" in keys:
-            assert load_study(path).variants
+            assert all(study.variants for study in load_studies(path).values())
         elif "variants" not in keys:  # a plugin's variant file, which the plugin's tests load
             assert stsenet.describe(path, n_chans=4, sfreq=128)["variant"]
 
 
-@pytest.mark.parametrize(
-    "name", ["README.md", "docs/getting-started.md", "docs/tutorial.md", "docs/python.md", "docs/plugins.md"]
-)
+def test_the_examples_of_the_api_print_what_they_show(working_directory):
+    stsenet.train(
+        {"data": {"path": "eeg/recordings.csv", "window_s": 4}, "variants": ["recommended"]}, "model"
+    )
+    runner, names = doctest.DocTestRunner(), {"np": np, "torch": torch}
+    names |= {name: getattr(stsenet, name) for name in stsenet.__all__}
+    tests = [
+        doctest.DocTestParser().get_doctest(item.__doc__, names, name, None, 0)
+        for name, item in names.items()
+    ]
+    attempted = {test.name for test in tests[2:] if runner.run(test).attempted}
+    assert not runner.failures
+    assert attempted >= {
+        "ablate",
+        "train",
+        "predict",
+        "inspect",
+        "FrontEnd",
+        "Classifier",
+        "StreamingPredictor",
+    }
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/trained-models.md", "docs/python.md", "docs/plugins.md"])
 def test_the_examples_run_in_order(name, working_directory, run_cli):
     """The commands of the plugin page install a package, and run with that package's tests."""
     namespace, executed_count = {}, 0

@@ -1,21 +1,22 @@
 """Each recipe of the manual finds an effect that is planted in simulated EEG."""
 
 import re
+import shlex
 from datetime import datetime
+from pathlib import Path
 
 import edfio
+import mne
 import numpy as np
 import pandas as pd
 import pytest
 
 import stsenet
 from helpers import ROOT
-from stsenet.data.simulate import simulate_recordings, write_edf
+from stsenet.data.simulate import write_edf
 
 SFREQ, CHANNELS, SUBJECT_COUNT = 128, ["C3", "C4", "Cz"], 6
-RECIPES = dict(
-    re.findall(r"## (.*)\n(?s:.*?)```yaml\n((?s:.*?))```", (ROOT / "docs/recipes.md").read_text("utf-8"))
-)
+RECIPES = dict(re.findall(r"## (.*)\n((?s:.*?))(?=\n## |\Z)", (ROOT / "docs/recipes.md").read_text("utf-8")))
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def run_recipe(tmp_path):
     def run_recipe(title, rows=None, **overrides):
         if rows:
             pd.DataFrame(rows).to_csv(tmp_path / "recordings.csv", index=False)
-        (tmp_path / "study.yaml").write_text(RECIPES[title])
+        (tmp_path / "study.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", RECIPES[title])[1])
         summary = stsenet.ablate(tmp_path / "study.yaml", tmp_path / "results", overrides=overrides, jobs=1)
         assert not summary.failed_runs.any()
         return summary.set_index("variant")
@@ -37,12 +38,16 @@ def run_recipe(tmp_path):
     return run_recipe
 
 
-def write_recording(path, rng, duration_s, effects, annotations=()):
+def list_commands(title):
+    return map(shlex.split, re.findall("^stsenet (.*)", RECIPES[title], re.MULTILINE))
+
+
+def write_recording(path, rng, duration_s, effects, annotations=(), channels=CHANNELS):
     """Write noise plus each of `effects`: (onset in seconds, channel index, waveform in µV)."""
     signal = rng.normal(0, 10, (len(CHANNELS), duration_s * SFREQ))
     for onset_s, channel, waveform in effects:
         signal[channel, round(onset_s * SFREQ) :][: len(waveform)] += waveform
-    write_edf(path, signal, SFREQ, CHANNELS, start=datetime(2020, 1, 1), annotations=annotations)
+    write_edf(path, signal, SFREQ, channels, start=datetime(2020, 1, 1), annotations=annotations)
     return str(path)
 
 
@@ -76,19 +81,34 @@ def test_event_related_potentials(run_recipe, rng):
     assert scores["recommended"] > max(0.85, scores["no-waveform"])
 
 
-def test_sleep_staging(run_recipe, rng):
-    rows, frequencies_hz = [], {"W": 10, "1": 6, "2": 13, "3": 2, "4": 2, "R": 20}
-    for subject in range(3):
-        stages = list(zip(90 * np.arange(6), rng.permutation(list(frequencies_hz)), strict=True))
-        marks = [edfio.EdfAnnotation(float(onset), 90, f"Sleep stage {stage}") for onset, stage in stages]
-        hypnogram = edfio.Edf([], annotations=[*marks, edfio.EdfAnnotation(540, 30, "Movement time")])
+def test_a_night_becomes_a_hypnogram(run_recipe, run_cli, rng):
+    """N1 and REM have the same EEG, and differ in the eye channel."""
+    rows, frequencies_hz = [], {"W": 10, "1": 6, "2": 13, "3": 2, "4": 2, "R": 6}
+    for subject in [*range(4), "night"]:
+        stages = list(zip(150 * np.arange(6), rng.permutation(list(frequencies_hz)), strict=True))
+        marks = [edfio.EdfAnnotation(float(onset), 150, f"Sleep stage {stage}") for onset, stage in stages]
+        hypnogram = edfio.Edf([], annotations=[*marks, edfio.EdfAnnotation(900, 30, "Movement time")])
         hypnogram.write(f"{subject}-hypnogram.edf")
-        effects = [(onset, 0, create_tone(frequencies_hz[stage], 90)) for onset, stage in stages]
-        path = write_recording(f"{subject}.edf", rng, 570, effects)
+        effects = [(onset, 0, create_tone(frequencies_hz[stage], 150)) for onset, stage in stages]
+        effects += [(onset, 1, create_tone(1.5, 150, 30)) for onset, stage in stages if stage == "R"]
+        channels = ["C3", "EOG horizontal", "EMG submental"]
+        path = write_recording(f"{subject}.edf", rng, 930, effects, channels=channels)
         rows.append({"path": path, "subject": subject, "annotations": f"{subject}-hypnogram.edf"})
-    assert run_recipe("Sleep staging", rows).kappa["recommended"] > 0.9
+    assert (
+        run_recipe("Sleep staging", rows[:-1], folds=2).kappa[["with-context", "recommended"]] > 0.85
+    ).all()
     labels = pd.read_csv("results/predictions.csv").query("variant == 'recommended'").label
-    assert labels.value_counts().to_dict() == {"N3": 18, "wake": 9, "N1": 9, "N2": 9, "REM": 9}
+    assert labels.value_counts().to_dict() == {"N3": 40, "wake": 20, "N1": 20, "N2": 20, "REM": 20}
+
+    for command in list_commands("Sleep staging"):
+        run_cli(*command)
+    runs = mne.read_annotations("hypnogram.txt")
+    names = {"W": "wake", "1": "N1", "2": "N2", "3": "N3", "4": "N3", "R": "REM"}
+    centres_s = [onset + 75 for onset, _ in stages]
+    actual = runs.description[runs.onset.searchsorted(centres_s) - 1].tolist()
+    assert actual == [names[stage] for _, stage in stages]
+    assert runs.duration.sum() == 930
+    assert Path("hypnogram.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_diagnosis_and_regression(run_recipe, rng, tmp_path):
@@ -98,15 +118,23 @@ def test_diagnosis_and_regression(run_recipe, rng, tmp_path):
         effects = [(0, 0, create_tone(10, 24, age / 4)), (0, 1, create_tone(6, 24, 8 * (subject % 2)))]
         write_recording(directory / f"sub-{subject}_task-rest_eeg.edf", rng, 24, effects)
     participants = {"participant_id": [f"sub-{i}" for i in range(12)], "group": ["control", "patient"] * 6}
+    participants["sex"] = ["F", "F", "M", "M"] * 3
     pd.DataFrame(participants).assign(age=ages).to_csv("bids/participants.tsv", sep="\t", index=False)
     assert run_recipe("Diagnosis", folds=3).subject_auc["recommended"] == 1
     regression = run_recipe("Diagnosis", **{"task": "regression", "data.label_column": "age", "folds": 3})
     assert regression.r2["recommended"] > 0.7 > 0 > regression.r2["chance"]
 
 
-def test_band_ablation(run_recipe, tmp_path):
-    simulate_recordings(tmp_path, n_chans=2, seconds=24)
-    summary = run_recipe("A band ablation", **{"train.epochs": 3})
-    assert (summary.balanced_accuracy[["recommended", "no-beta", "alpha-only"]] > 0.9).all()
-    assert summary.verdict["no-alpha"] == "worse"
-    assert summary.balanced_accuracy["no-alpha"] < 0.6
+def test_a_biomarker_is_validated_at_another_site(run_recipe, run_cli, rng):
+    for site in ("site-a", "site-b"):
+        Path(site).mkdir()
+        for subject in range(12):
+            write_recording(f"{site}/{subject}.edf", rng, 16, [(0, 1, create_tone(6, 16, 8 * (subject % 2)))])
+        rows = [(f"{index}.edf", f"{site}{index}", ["control", "patient"][index % 2]) for index in range(12)]
+        pd.DataFrame(rows, columns=["path", "subject", "label"]).to_csv(f"{site}/recordings.csv", index=False)
+    title = "A biomarker validated at another site"
+    assert run_recipe(title, folds=2).subject_sensitivity["recommended"] == 1
+    _, output = (run_cli(*command) for command in list_commands(title))
+    assert re.search(r"sensitivity \(patient\)\W+1.000\W+0.541", output)  # the exact interval of 6 in 6
+    assert pd.read_csv("subjects.csv").prediction.tolist() == ["control", "patient"] * 6
+    run_cli("predict", "biomarker", "site-a/recordings.csv", expected_error="was trained on 12")
