@@ -47,7 +47,7 @@ def test_each_data_set_has_the_scores_of_its_own_study(results):
         overall.mean_rank.sort_index(), (-scores.drop(columns="all")).rank().mean(axis=1)
     )
     assert overall.verdict["segments"] == "worse"
-    assert "It holds for these sets" in summary.attrs["answer"]
+    assert "A claim about other sets takes 6" in summary.attrs["answer"]
 
 
 def test_every_table_names_the_data_set(results):

@@ -40,6 +40,7 @@ def describe_training(model: Any) -> dict[str, Any]:
         "classes": model.labels or None,
         "channels": windowing and list(windowing.channels),
         "reference": ", ".join(text.lstrip("-") for text in references) or "not stated in the training data",
+        "rule": [f"{k} {v}" for rule in model.postprocessor.values() for k, v in rule.items()] or None,
         "window_s": windowing and windowing.window_s,
         **{f"training_{key}": provenance.get(key) for key in ("subjects", "recordings", "windows")},
         "versions": [" ".join(pair) for pair in provenance.get("versions", {}).items()] or None,

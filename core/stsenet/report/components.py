@@ -33,7 +33,10 @@ def describe_variant(variant: Mapping[str, Any], first: Mapping[str, Any]) -> st
     sentences = [f"The variant {variant['name']} was as {first['name']}, with these changes." if base else ""]
     for kind, noun in NOUNS.items():
         text, is_changed = describe_parts(kind, variant.get(kind, [])), variant.get(kind) != base.get(kind)
-        if is_changed and (text or base):
+        old, new = (_list_items(settings.get(kind, [])) for settings in (base, variant))
+        if kind == "pooling" and len(new) < len(old) and all(item in old for item in new):
+            sentences.append(f"It lacked {describe_parts(kind, [x for x in old if x not in new])}.")
+        elif is_changed and (text or base):
             subject = f"The {noun}" if any(sentences) else f"The {noun} of {variant['name']}"
             sentences.append(f"{subject} was {text}." if text else f"It had no {noun}.")
     if variant.get("align") != base.get("align"):
@@ -43,11 +46,14 @@ def describe_variant(variant: Mapping[str, Any], first: Mapping[str, Any]) -> st
 
 def describe_parts(kind: str, settings: Any) -> str:
     """Return a noun phrase for a filled-in component or a list of them. It is empty for `none`."""
-    items = settings if isinstance(settings, list) else [settings]
-    phrases = [_describe_part(kind, item) for item in items if item["use"] != f"{BUILT_IN}:none"]
+    phrases = [_describe_part(kind, x) for x in _list_items(settings) if x["use"] != f"{BUILT_IN}:none"]
     if kind == "pooling" and len(phrases) > 1:
         return f"{'; '.join(phrases[:-1])}; and {phrases[-1]}"
     return "; then ".join(phrases)
+
+
+def _list_items(settings: Any) -> list[Any]:
+    return settings if isinstance(settings, list) else [settings]
 
 
 def _describe_part(kind: str, setting: Mapping[str, Any]) -> str:

@@ -30,26 +30,27 @@ def combine_reports(reports: Mapping[str, Report]) -> Report:
     references = list(next(iter(reports.values())).evaluation.overall.variant[len(first.variants) :])
     references = [name for name in references if all(name in names for names in rows)]
     study = replace(first, settings=settings, references=references, datasets={}, runs=[], exclusions=[])
-    evaluation = compare_datasets(
-        study, {name: item.evaluation for name, item in reports.items()}, group_datasets(studies)
-    )
+    groups = group_datasets(studies)
+    evaluation = compare_datasets(study, {name: item.evaluation for name, item in reports.items()}, groups)
 
     score, is_general = evaluation.score, evaluation.unit == DATASET_UNIT
-    scope = f"That is the mean of {len(reports)} data sets, tested over {evaluation.unit}s."
+    scope = f"That is the mean of {len(reports)} data sets, which may disagree."
     if not is_general:
-        scope += (
-            f" It holds for these sets: a claim about others takes {MINIMUM_UNIT_COUNT} independent ones."
-        )
+        scope += f" A claim about other sets takes {MINIMUM_UNIT_COUNT} independent ones."
     if confounded := [name for name, report in reports.items() if report.evaluation.is_confounded_with_time]:
         scope += (
             f" In {join_names(confounded)} the classes are confounded with time, so no test includes that."
         )
-    finding, notes = describe_comparison(study, evaluation, "More data sets", SHARED_REASON)
+    remedy = "More data sets" if is_general else "More subjects, folds or data sets"
+    finding, notes = describe_comparison(study, evaluation, remedy, SHARED_REASON)
+    ranks = evaluation.tables["ranks.csv"]
+    scores = ranks[ranks.variant == study.variants[0]][[score.name, "dataset"]].dropna()
+    if phrases := [f"{value:.3f} on {name}" for value, name in scores.to_numpy()]:
+        notes.insert(0, f"{study.variants[0]} scores {join_names(phrases, MAX_SERIES)}.")
     statistics = (
         f"Across data sets, each had the same weight, and the same test and correction were applied over "
-        f"{'the data sets' if is_general else f'the {evaluation.unit}s of all data sets'}. Data sets that "
-        "share a recording counted as one cluster."
-    )
+        f"{'the data sets' if is_general else f'the {evaluation.unit}s of all data sets'}."
+    ) + " Data sets that share a recording counted as one." * (len(set(groups.values())) < len(groups))
     layout = [
         *ROW_COLUMNS,
         Column(score.name, f"mean {score.heading}", score.format_spec),
@@ -58,12 +59,12 @@ def combine_reports(reports: Mapping[str, Report]) -> Report:
     ]
 
     def list_sections() -> list[Section]:
-        ranks, summary = evaluation.tables["ranks.csv"], evaluation.summary.dropna(subset="difference")
-        ranks = ranks.assign(
+        summary = evaluation.summary.dropna(subset="difference")
+        texts = ranks.assign(
             text=[f"{value:.3f} ({rank:g})" for value, rank in ranks[[score.name, "rank"]].to_numpy()]
         )
         cells = (
-            ranks.dropna()
+            texts.dropna()
             .groupby(["variant", "dataset"], sort=False)
             .text.first()
             .unstack(sort=False)

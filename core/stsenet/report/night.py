@@ -102,7 +102,7 @@ def _draw_excerpt(ax: Any, night: Night, excerpt: Excerpt) -> None:
     ax.set(
         xlim=(seconds[0], seconds[-1]),
         ylim=(len(rows), -1 - 0.08 * len(rows)),
-        xlabel="seconds from the onset",
+        xlabel="seconds from the event's onset",
     )
     ax.set_title(
         f"{spacing_uv:g} µV between channels" if signal.count() else "no usable signal", loc="right", size=8

@@ -45,7 +45,7 @@ def estimate_study(
     table = table.drop(columns="dataset") if "" in plans else table
     duration = format_duration(table.estimated_seconds.sum() / executor.concurrency)
     table.attrs["answer"] = (
-        f"The study is valid. Its {table.runs_left.sum()} runs will take about {duration}."
+        f"The study is valid. Its variants' {table.runs_left.sum()} runs will take about {duration}."
     )
     table.attrs["tables"] = [format_table(table, LAYOUT)]
     return table

@@ -77,7 +77,10 @@ def check_shapes(subject: StageSubject) -> None:
             expected = [(batch_size, *shape) for shape in get_declared_shapes(subject.kind, module, n_times)]
             outputs = subject.run_forward(module, subject.create_inputs(module, batch_size, n_times))
             actual = [tuple(y.shape) for y in outputs]
-            require(actual == expected, f"{n_times} samples at {sfreq} Hz give {actual}, not {expected}")
+            hint = "A band is (batch, `out_features`, channels, time)"
+            require(
+                actual == expected, f"{n_times} samples at {sfreq} Hz give {actual}, not {expected}. {hint}"
+            )
 
 
 def check_float64(subject: StageSubject) -> None:

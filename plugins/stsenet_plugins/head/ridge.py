@@ -23,7 +23,7 @@ MIN_MOMENTUM = 0.02
 
 class Ridge(Head):
     """A linear layer on standardised features, which starts as a stack (Breiman 1996) of ridge regressions
-    that are weighted by cross-validation within the training data.
+    with the penalty `penalty`, weighted by cross-validation within the training data.
 
     `penalty` is the ridge penalty, as a multiple of the features' total variance. The layer's output is
     multiplied by `gain`, which sets how far the optimiser can move it. After `fit_statistics` it falls as 1 /

@@ -9,7 +9,8 @@ from stsenet_plugins.pooling.whitened import ChannelPooling, Loading
 
 
 class Segments(ChannelPooling):
-    """Each channel's means in `count` equal segments, relative to its root mean square and through arcsinh.
+    """Each channel's means in `count` equal segments, relative to its root mean square and through arcsinh,
+    with partial spatial whitening `whiten`.
 
     A sample that straddles two segments is shared between them, so any window length gives `count` values.
     """

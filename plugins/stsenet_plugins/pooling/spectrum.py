@@ -14,7 +14,7 @@ from stsenet_plugins.pooling.whitened import ChannelPooling, Frequency, Loading
 
 class Spectrum(ChannelPooling):
     """Each channel's log spectrum (Welch 1967) at steps of `resolution_hz` Hz up to `high_hz` Hz, as its mean
-    level and the differences from that.
+    level and the differences from that, with partial spatial whitening `whiten`.
 
     The frequencies are the multiples of `resolution_hz` in each band, up to `high_hz`, which by default
     leaves out the mains frequencies.

@@ -71,8 +71,10 @@ def test_chbmit_cases_are_one_cohort_in_time_order(tmp_path):
     attributes = json.loads(json.dumps(cohort.attributes))
     assert (attributes["durations"][name], attributes["starts"][name]) == (200, "2020-01-01T11:00:00")
     exclusions = get_exclusions(cohort)
-    assert exclusions["chb02_03.edf"] == f"lacks the channels {', '.join(BIPOLAR)} (2 seizures lost)"
-    assert exclusions["chb02_04.edf"].endswith("not in the directory (1 seizure lost)")
+    assert (
+        exclusions["chb02_03.edf"] == f"lacks the channels {', '.join(BIPOLAR)} (2 seizures lost with each)"
+    )
+    assert exclusions["chb02_04.edf"].endswith("not in the directory (1 seizure lost with each)")
     assert "no 'File Name:' entry" in exclusions["chb03"]
     assert list(get_seizures(read_cohort(tmp_path, patients=["chb21"]))) == ["chb21_01"]
     with pytest.raises(ValueError, match="lacks 'FZ-CZ'"):
@@ -120,7 +122,7 @@ def test_szcore_gives_sessions_and_reports_a_missing_recording(tmp_path):
     cohort = read_cohort(tmp_path)
     assert list(get_seizures(cohort).values()) == [[], [[1.5, 21.5]]]
     assert [entry.listing.session for entry in cohort.entries] == ["00", "01"]
-    assert list(get_exclusions(cohort).values()) == ["has no recording (1 seizure lost)"]
+    assert list(get_exclusions(cohort).values()) == ["has no recording (1 seizure lost with each)"]
 
 
 @pytest.fixture
@@ -197,7 +199,7 @@ def test_tusz_gives_its_split_and_sessions_and_no_clock(tmp_path):
     ]
     assert (list(get_seizures(cohort).values()), cohort.offsets) == ([[], [], [[10.5, 30.25]]], {})
     assert get_exclusions(cohort) == {
-        "aaa2_s002_t001": "lacks its .edf or its .csv_bi file (1 seizure lost)",
+        "aaa2_s002_t001": "lacks its .edf or its .csv_bi file (1 seizure lost with each)",
         "aaa2_s002_t002": "lacks its .edf or its .csv_bi file",
     }
     write_text(stem.with_suffix(".csv_bi"), CSV_BI + "TERM,30,10,seiz,1.0\n")

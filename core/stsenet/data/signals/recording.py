@@ -132,7 +132,9 @@ class Recording:
         unused = [channel.label for channel in self.kept.values() if channel.row not in used]
         listed = {used[row] for row in used.keys() - {channel.row for channel in self.kept.values()}}
         reasons = {label: reason for label, reason in self.dropped.items() if label not in listed}
-        return reasons | dict.fromkeys(unused, "not in every recording, or not among the channels asked for")
+        return reasons | dict.fromkeys(
+            unused, "not in every recording, in `data.channels` or in the task's montage"
+        )
 
     def load(self, channels: Sequence[Channel], start: int, stop: int) -> np.ndarray:
         """Return stored samples `start` to `stop` as float64 (channels, time) in µV, without checks."""

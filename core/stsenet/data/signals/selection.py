@@ -101,7 +101,7 @@ def select_signals(source_name: str, signals: Sequence[Signal]) -> SignalSelecti
             selection.dropped[label] = reasons[row] or other_rate
         elif first := selection.kept.get(name):
             selection.kept[name] = first._replace(duplicates=(*first.duplicates, channel))
-            selection.dropped[label] = f"a second {name}, which must be a copy of the first"
+            selection.dropped[label] = f"a second {name}; the first is used, and this must be its copy"
         else:
             selection.kept[name] = channel
     return selection

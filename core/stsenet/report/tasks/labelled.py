@@ -26,7 +26,8 @@ from stsenet.report.tables import (
     list_score_columns,
 )
 from stsenet.report.tasks.labelled_plots import plot_confusion, plot_predictions, plot_subjects
-from stsenet.statistics.means import ALPHA
+from stsenet.statistics.comparison import UNCLEAR
+from stsenet.statistics.means import ALPHA, MINIMUM_UNIT_COUNT
 from stsenet.statistics.selection import create_corrected_score
 from stsenet.training.references import BAND_POWER_DESCRIPTION
 
@@ -107,10 +108,14 @@ def _describe_subjects(
     scores: str,
     list_sections: Callable[[], list[Section]],
 ) -> Narrative:
-    has_shared_models = 1 < evaluation.units.cluster.nunique() < evaluation.unit_count
+    fold_count = evaluation.units.cluster.nunique()
+    has_shared_models = 1 < fold_count < evaluation.unit_count
+    lacks_folds = has_shared_models and fold_count < MINIMUM_UNIT_COUNT <= evaluation.unit_count
     remedy = "More subjects, folds or seeds" if has_shared_models else "More subjects or seeds"
     grids, has_importance = describe_grids(study, evaluation), "importance.csv" in evaluation.tables
     finding, notes = describe_comparison(study, evaluation, remedy, ONE_MODEL_REASON)
+    if lacks_folds and (evaluation.overall.verdict == UNCLEAR).any():
+        notes.insert(0, f"The test over only {fold_count} folds is weak: raise `folds`.")
     notes += [grids, describe_importance(evaluation, study.variants[0])]
     answer = compose_answer([*finding, _describe_confounds(study, evaluation)], notes)
     statistics = join_sentences(
@@ -131,7 +136,9 @@ def _describe_subjects(
             Column("p_beyond_confounds", "p beyond confounds", ".2g"),
         ],
     ]
-    return Narrative(answer, protocol, statistics, layouts, list_sections)
+    return Narrative(
+        answer, protocol, statistics, layouts, list_sections, "folds" if lacks_folds else "subjects"
+    )
 
 
 def _describe_confounds(study: StudyRecord, evaluation: Evaluation) -> str:

@@ -63,7 +63,7 @@ def split_summary(path: Path, seizure_pattern: str) -> list[tuple[str, str]]:
 
 def exclude_file(name: str, reason: str, seizure_count: int) -> Exclusion:
     """Return the exclusion of a file, with the number of seizures that are lost with it."""
-    loss = f" ({seizure_count} seizure{'s' * (seizure_count > 1)} lost)" if seizure_count else ""
+    loss = f" ({seizure_count} seizure{'s' * (seizure_count > 1)} lost with each)" if seizure_count else ""
     return Exclusion(name, reason + loss)
 
 
