@@ -247,6 +247,8 @@ class Context(Stage):
     """The most seconds by which it follows, which is the delay of a stream."""
     lead_in_s: float = 0.0
     """For an earlier window, `future_s` counts from this time in the recording. A stream waits for it."""
+    max_spacing_s: float = np.inf
+    """Onsets that are further apart have a gap between them, which the context does not cross."""
     out_chans: int | None = None
     """The length of the output's last axis, if it is reduced to one that does not depend on the channels."""
 
@@ -278,6 +280,7 @@ class ContextList(Context):
         self.members = nn.ModuleList(members)
         self.past_s = sum(member.past_s for member in members)
         self.future_s = sum(member.future_s for member in members)
+        self.max_spacing_s = min((member.max_spacing_s for member in members), default=np.inf)
         self.lead_in_s = max((member.lead_in_s for member in members), default=0.0)
 
     def forward(self, x: Tensor, onsets: np.ndarray, rows: np.ndarray) -> Tensor:

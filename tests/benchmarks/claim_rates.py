@@ -51,6 +51,9 @@ def claims_more_than_confound(rng, kind, subject_count, effect):
     if kind == "age":
         values = rng.normal(50 + 15 * labels, 10).round(1)
         shown = 6 * expit((values - 57) / 8)
+    elif kind == "skewed dose":
+        doses = rng.normal(labels, 0.7)
+        values, shown = np.exp(2 * doses).round(4), 3 * doses
     else:
         agreements = np.where(labels, 1, 0.5) if kind == "one-sided site" else 0.9
         values = labels ^ (rng.random(len(labels)) > agreements)
@@ -103,7 +106,7 @@ SIGNALS = {
 
 if __name__ == "__main__":
     generator, total = np.random.default_rng(0), int((sys.argv[1:] or [1000])[0])
-    for case in (("site", 30), ("site", 80), ("one-sided site", 40), ("age", 40), ("session", 24)):
+    for case in (("site", 80), ("one-sided site", 40), ("age", 40), ("skewed dose", 200), ("session", 60)):
         rates = [
             np.mean([claims_more_than_confound(generator, *case, x) for _ in range(total)]) for x in (0, 2)
         ]

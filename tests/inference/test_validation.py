@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import datetime
 
 import mne
 import numpy as np
@@ -10,7 +11,8 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score, mean_absolute_error
 
 import stsenet
-from stsenet.data.simulate import simulate_recordings
+from helpers import write_window_set
+from stsenet.data.simulate import simulate_recordings, write_edf
 from stsenet.data.windows.windowing import Windowing
 from stsenet.inference.runs import find_runs
 
@@ -156,3 +158,55 @@ def test_a_model_says_what_it_is_and_names_nobody(model, table, run_cli, tmp_pat
     assert "s01" not in text
     assert table.parent.name not in text
     run_cli("describe", model, "--plot", tmp_path / "bands.png", expected_error="has no filters to draw")
+
+
+def test_one_subject_name_in_two_tables_is_refused(model, other_table, tmp_path):
+    third_table = simulate_recordings(tmp_path / "third", n_subjects=1, n_chans=3, sfreq=64, seed=2)
+    with pytest.raises(ValueError, match=r"subject s01 is in .*third.* and in an earlier source"):
+        stsenet.predict(model, [other_table, third_table])
+
+
+def test_a_directory_may_hold_other_files(model, other_table):
+    other_table.unlink()
+    expected = stsenet.predict(model, other_table.parent, subjects=other_table.with_name("subjects.csv"))
+    assert stsenet.predict(model, other_table.parent).equals(expected)
+
+
+def test_a_subset_of_a_training_window_set_is_not_scored(tmp_path):
+    windows, rows = np.random.default_rng(0).normal(0, 10, (96, 2, 128)), np.arange(96)
+    model = stsenet.train(
+        {"data": {"path": write_window_set(tmp_path / "a.npz", X=windows)}, "variants": [VARIANT]}
+    )
+    subset = {"X": windows[5::12], "y": rows[:8] % 2, "groups": rows[:8] // 4}
+    with pytest.raises(ValueError, match="was trained on"):
+        stsenet.predict(model, write_window_set(tmp_path / "b.npz", **subset))
+
+
+def write_trials(directory, seed, texts=("rest", "task")):
+    """Write two subjects' noise, after a calibration signal that all share. Each text lasts 8 s."""
+    directory.mkdir()
+    for subject, signal in enumerate(np.random.default_rng(seed).normal(0, 10, (2, 2, 24 * 256))):
+        signal[:, :768] = 50 * np.sin(2 * np.pi * 10 * np.arange(768) / 256)
+        annotations = [(4 + 8 * index, 8, text) for index, text in enumerate(texts)]
+        write_edf(
+            directory / f"{subject}.edf",
+            signal,
+            256,
+            ["C3", "C4"],
+            start=datetime(2020, 1, 1),
+            annotations=annotations,
+        )
+    (directory / "recordings.csv").write_text("path,subject\n0.edf,a\n1.edf,b\n")
+    return str(directory / "recordings.csv")
+
+
+def test_annotated_tables_with_a_calibration_signal(tmp_path, caplog):
+    data = {"path": write_trials(tmp_path / "a", 0), "window_s": 2}
+    model = stsenet.train({"data": data, "variants": [VARIANT]})
+    assert len(stsenet.predict(model, write_trials(tmp_path / "b", 1, ["rest", "pause"]), progress=True)) == 8
+    assert "'pause'" in caplog.text
+    with pytest.raises(ValueError, match="spell 'Task'"):
+        stsenet.predict(model, write_trials(tmp_path / "c", 2, ["rest", "Task"]))
+
+    model = stsenet.train({"data": data | {"events": {"rest": "a", "task": "b"}}, "variants": [VARIANT]})
+    assert len(stsenet.predict(model, write_trials(tmp_path / "d", 3), step_s=1)) == 2 * 23

@@ -8,7 +8,9 @@ from sklearn.metrics import recall_score
 
 import stsenet
 from benchmarks.claim_rates import claims_more_than_confound
+from stsenet.data.checks.confounds import encode_columns
 from stsenet.metrics.classification import find_positive_class
+from stsenet.statistics.confounds import compute_partial_p_value
 
 SUBJECT_COUNT = 40
 VARIANT = {"name": "spectrum", "extends": "recommended", "pooling": "spectrum", "head": {"landmarks": 16}}
@@ -109,3 +111,24 @@ def test_error_rate_and_power(kind, subject_count):
     rng = np.random.default_rng(0)
     assert sum(claims_more_than_confound(rng, kind, subject_count, 0) for _ in range(60)) <= 3
     assert sum(claims_more_than_confound(rng, kind, subject_count, 3) for _ in range(10)) >= 7
+
+
+@pytest.mark.parametrize("names", [["dose"], ["site", "age"]])
+def test_a_skewed_confound_or_one_that_acts_at_one_site_gives_no_claim(names):
+    rng, subjects, claim_count = np.random.default_rng(0), np.arange(200), 0
+    for _ in range(40):
+        values = rng.normal(size=200)
+        table = pd.DataFrame(
+            {"subject": subjects, "site": subjects % 2, "age": values, "dose": np.exp(1.5 * values)}
+        )
+        labels, outputs = values * (table.site.to_numpy() if "site" in names else 1) + rng.normal(
+            0, 0.5, (2, 200)
+        )
+        design = encode_columns(table.astype(str), names)
+        claim_count += (
+            compute_partial_p_value(
+                np.tanh(outputs)[:, None], 1.0 * (labels > 0)[:, None], design, subjects, True
+            )
+            < 0.05
+        )
+    assert claim_count <= 2

@@ -11,6 +11,8 @@ import stsenet
 from benchmarks import claim_rates
 from helpers import create_tiny_variant, write_window_set
 from stsenet.metrics.datasets import compare_datasets
+from stsenet.metrics.evaluate import evaluate_regression
+from stsenet.metrics.records import DatasetRecord, RunRecord, RunResult, StudyRecord
 
 VARIANTS = [
     {"name": name, "extends": "recommended", "pooling": name, "head": {"landmarks": 16}}
@@ -76,13 +78,17 @@ def test_adding_a_data_set_runs_only_that_one_and_the_report_rebuilds(results, t
 def test_the_other_commands_take_the_list(results):
     study = create_study(*results[1])
     assert stsenet.ablate(study, dry_run=True, progress=False).runs_left.tolist() == [2, 2, 4, 4]
-    with pytest.raises(ValueError, match="Choose one of files, windows with --dataset"):
+    with pytest.raises(ValueError, match="one of the data sets files, windows"):
         stsenet.train(study, progress=False)
     assert stsenet.train(study, overrides={"dataset": "windows"}, progress=False).labels == ["x", "y", "z"]
 
 
-def test_data_sets_that_share_recordings_count_as_one(table):
-    datasets = [{"name": f"set {n}", "path": str(table), "window_s": 1 + n / 4} for n in range(6)]
+def test_data_sets_that_share_recordings_count_as_one(table, tmp_path):
+    (tmp_path / "link").symlink_to(table.parent)
+    paths = [table, tmp_path / "link" / table.name] * 3
+    datasets = [
+        {"name": f"set {n}", "path": str(path), "window_s": 1 + n / 4} for n, path in enumerate(paths)
+    ]
     summary = stsenet.ablate(create_study(*datasets, variants=VARIANTS[:1]), progress=False)
     assert set(summary.query("dataset == 'all'").verdict[1:]) == {"too few units"}
     assert "count as one" in summary.attrs["answer"]
@@ -150,3 +156,35 @@ def test_a_window_set_gives_the_model_of_its_array(tmp_path):
 def test_a_bad_window_set_is_refused(changes, message, tmp_path):
     with pytest.raises(ValueError, match=re.escape(message)):
         stsenet.ablate(write_window_set(tmp_path / "set.npz", **changes), progress=False, dry_run=True)
+
+
+def test_a_constant_near_the_median_does_not_beat_chance_across_data_sets():
+    rng, subjects, evaluations = np.random.default_rng(0), np.repeat(np.arange(40), 10), {}
+    for name in "ab":
+        table = pd.DataFrame({"subject": subjects, "target": rng.lognormal(0, 1.2, 400)})
+        runs = [
+            RunRecord(
+                variant,
+                "",
+                fold,
+                0,
+                RunResult(np.flatnonzero(subjects % 10 == fold), np.full((40, 1), value)),
+            )
+            for variant, value in {"constant": 1.0, "chance": table.target.mean()}.items()
+            for fold in range(10)
+        ]
+        dataset = DatasetRecord(table, [], ["C3"], 128, 4, 4, {"has_overlap": True})
+        study = StudyRecord({"seeds": [0], "data": {}}, ["constant"], ["chance"], {"": dataset}, runs)
+        evaluations[name] = evaluate_regression(study)
+    chance = compare_datasets(study, evaluations, {"a": 0, "b": 1}).overall.iloc[1]
+    assert chance.ci_low > 0 and chance.verdict == "no clear difference"
+
+
+def test_the_answer_across_data_sets_names_a_confound(tmp_path):
+    path = write_window_set(tmp_path / "a.npz", site=np.arange(96) % 2)
+    study = create_study(
+        {"path": path, "confounds": ["site", "Site"]}, write_window_set(tmp_path / "b.npz", seed=1)
+    )
+    summary = stsenet.ablate(study | {"variants": VARIANTS[:1]}, jobs=1, progress=False)
+    assert "On a, spectrum is not shown to tell more than the confounds." in summary.attrs["answer"]
+    assert summary.balanced_accuracy_ci_low[0] < summary.balanced_accuracy[0]

@@ -106,6 +106,7 @@ def test_an_aligned_model_refuses_a_file_without_its_subject(table):
     ("variant", "changes", "keys", "message"),
     [
         (NEIGHBOURS, {}, {}, "no window has an adjacent one"),
+        (NEIGHBOURS | {"context": {"use": "neighbours", "count": 2}}, {"onsets": 2 * ONSETS}, {}, "adjacent"),
         (NEIGHBOURS, {"onsets": 2 * ONSETS}, {}, "no window has an adjacent one"),
         (
             ALIGNED,

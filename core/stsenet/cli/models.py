@@ -48,11 +48,12 @@ def predict(
     table = stsenet.predict(model, files, progress=True, **options)
     if scores := table.attrs.get("scores"):
         rows = [
-            [row["score"], *(f"{row[key]:.3f}".replace("nan", "") for key in list(row)[1:])] for row in scores
+            [row["score"], *(f"{row[key]:.3f}".replace("nan", "") for key in list(row)[1:4])]
+            for row in scores
         ]
         print_table(
             [["score", "value", "95% interval from", "to"], *rows],
-            f"On {format_count(table.subject.nunique(), 'subject')}",
+            f"On {format_count(scores[0]['subjects'], 'subject')}",
         )
     if out:
         write_table(table, out)

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -45,10 +46,17 @@ def open_cohort(
         path, data = _find_collection(source, model, unit)
         collections += [(path, data)] if path else []
         if path and (path.is_file() or list_subjects(path)):
-            entries += _read_entries(path, data, model, windowing, log)
+            listed = _read_entries(path, data, model, windowing, log)
+            if shared := {x.listing.subject for x in entries} & {x.listing.subject for x in listed}:
+                raise ValueError(
+                    f"The subject {min(shared)} is in {path} and in an earlier source. If it is one person, "
+                    "list all in one table. If not, predict each source separately."
+                )
+            entries += listed
             continue
-        for item in filter(_is_single_recording, natsorted(path.rglob("[!.]*"))) if path else [source]:
-            recording = open_recording(item, sfreq=sfreq, unit=data["unit"], channels=windowing.channels)
+        read = partial(open_recording, sfreq=sfreq, unit=data["unit"], channels=windowing.channels)
+        files = map(str, filter(_is_single_recording, natsorted(path.rglob("[!.]*")))) if path else ()
+        for recording in log.collect(files, read).values() if path else [read(source)]:
             entries += _place_windows(Listing(recording.name, recording, "", ""), windowing, log)
     for recording in dict.fromkeys(entry.recording for entry in entries):
         _check_recording(recording, windowing)
@@ -90,7 +98,8 @@ def _read_entries(
 ) -> list[Entry]:
     """Cut the labelled spans as a study does. A listing without any is cut as a single recording is."""
     tmin_s, step_s = data.get("tmin_s", 0), None if windowing.events else data.get("step_s")
-    rule = create_event_rule(data.get("events"), tmin_s, windowing.window_s, step_s)
+    is_sliding = model.windowing and model.windowing.events and not windowing.events  # `step_s` was given
+    rule = create_event_rule(None if is_sliding else data.get("events"), tmin_s, windowing.window_s, step_s)
     options = {"has_events": bool(rule), "needs_labels": False}
     listings = read_listings(path, log, data["unit"], data.get("label_column"), windowing.channels, **options)
     if model.postprocessor:  # the rows are seizures, and a seizure model reads whole recordings
@@ -111,6 +120,12 @@ def _read_entries(
             Counter(),
             log if listing.label or rule else ExclusionLog(),
         )
+        if is_sliding and not listing.label:
+            spans = []
+        for label in (span.label for span in spans if classes and span.label not in classes):
+            if label.casefold() in map(str.casefold, classes):
+                raise ValueError(f"{listing.recording.name}: spell {label!r} as the model's class is spelt.")
+            log.add(f"the annotation {label!r}", "it is none of the model's classes", listing.recording)
         spans = [span for span in spans if span.label in classes or (not classes and (listing.label or rule))]
         entries += [
             Entry(listing, label if classes else repr(parse_number(label, "label")), span, is_event)

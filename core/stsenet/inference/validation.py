@@ -97,7 +97,7 @@ def compute_scores(
         }
         for score in evaluation.scores
     )
-    return [row for row in rows if not np.isnan(row["value"])]
+    return [row | {"subjects": table.subject.nunique()} for row in rows if not np.isnan(row["value"])]
 
 
 def tabulate_subjects(model: TrainedModel, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Compare the variants across the data sets of a study."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
@@ -11,6 +10,7 @@ import pandas as pd
 from stsenet.metrics.evaluation import Evaluation
 from stsenet.metrics.holdout import find_clusters
 from stsenet.metrics.records import StudyRecord
+from stsenet.metrics.subjects import confirm_chance_verdict
 from stsenet.statistics.comparison import CHANCE, Design, compare_variants
 from stsenet.statistics.means import MINIMUM_UNIT_COUNT, OVERLAP_FACTOR
 from stsenet.statistics.selection import correct_grids
@@ -52,6 +52,9 @@ def compare_datasets(
         units["cluster"], unit, has_overlap = units.dataset.map(groups), DATASET_UNIT, False
 
     ranks = (-score.sign * scores[score.name]).groupby("dataset").rank()
+    means = (
+        scores.assign(rank=ranks).loc[list(usable or evaluations)].groupby("variant").mean(numeric_only=True)
+    )
     overall = scores.groupby("variant", sort=False).agg({"train_seconds": "mean", "failed_runs": "sum"})
     failed, rows = set(overall.index[overall.failed_runs > 0]), {}
     for name, part in units[~units.variant.isin(failed)].groupby("variant"):
@@ -60,16 +63,20 @@ def compare_datasets(
             OVERLAP_FACTOR**has_overlap,
         )
         rows[name] = design.summarize(score, part[score.name].to_numpy()[None], design.weights, factor)
-        rows[name]["mean_rank"] = ranks.xs(name, level="variant").mean()
+        rows[name]["mean_rank"] = means["rank"][name]
+        if part[score.name].nunique() == 1 and np.isfinite(score.maximum):  # no spread gives no interval
+            rows[name] |= {column: means[column][name] for column in score.interval_names}
     comparison = compare_variants(
         units, score, study.variants, study.references, failed, has_overlap=has_overlap
     )
     if not usable:
         comparison[["p_value", "p_holm", "detectable_difference", "verdict"]] = [np.nan] * 3 + [""]
-    means = pd.DataFrame(rows.values(), list(rows), [*score.column_names, "mean_rank"]).reindex(overall.index)
+    table = pd.DataFrame(rows.values(), list(rows), [*score.column_names, "mean_rank"]).reindex(overall.index)
     overall = correct_grids(
-        means.join([comparison, overall]).reset_index(), units, score, study.grids, failed
+        table.join([comparison, overall]).reset_index(), units, score, study.grids, failed
     )
+    if first.unit == "subject":
+        confirm_chance_verdict(overall, overall.variant.map(means[first.scores[1].name]))
     summaries = {name: item.summary for name, item in evaluations.items()}
     tables = {
         file: _join_tables(
@@ -94,14 +101,7 @@ def compare_datasets(
 
 def group_datasets(studies: Mapping[str, StudyRecord]) -> dict[str, int]:
     """Give the data sets that share a recording one number, as they are not independent."""
-    paths = [
-        [
-            os.path.normpath(path)
-            for dataset in study.datasets.values()
-            for path in dataset.metadata.path.unique()
-        ]
-        for study in studies.values()
-    ]
+    paths = [study.file_hashes for study in studies.values()]
     codes = pd.factorize(np.concatenate(paths))[0]
     members = np.split(codes, np.cumsum(list(map(len, paths)))[:-1])
     clusters = find_clusters(members, codes.max() + 1)

@@ -88,6 +88,8 @@ class StudyRecord:
         The software that computed the runs.
     citations : sequence of str
         The publications that the variants' components name.
+    file_hashes : sequence of str
+        Of each recording's resolved path, which shows the files that data sets share.
     """
 
     settings: Mapping[str, Any]
@@ -100,6 +102,7 @@ class StudyRecord:
     exclusions: Sequence[Sequence[str]] = ()
     versions: Mapping[str, str] = field(default_factory=dict)
     citations: Sequence[str] = ()
+    file_hashes: Sequence[str] = ()
 
     def group_runs(self) -> dict[str, list[RunRecord]]:
         """Return the runs of each variant and then of each reference, failed ones included."""

@@ -14,7 +14,6 @@ from stsenet.metrics.scorer import ScoredVariant, Scorer, SubjectValues
 from stsenet.statistics.comparison import CHANCE, UNCLEAR, WORSE, Design, compare_variants
 from stsenet.statistics.counts import compute_binomial_interval
 from stsenet.statistics.means import OVERLAP_FACTOR, compute_overlap_factor
-from stsenet.statistics.scores import Score
 from stsenet.statistics.selection import correct_grids
 
 
@@ -43,7 +42,7 @@ def evaluate_subjects(study: StudyRecord, scorer: Scorer) -> Evaluation:
         for name in runs
     ]
     overall = pd.DataFrame(rows).join(comparison, on="variant")
-    _confirm_chance_verdict(overall, scorer.scores[1])
+    confirm_chance_verdict(overall, overall[scorer.scores[1].name])
     if study.settings.get(CONFOUNDS) and not holdout.is_confounded_with_time:
         p_values = compare_with_confounds(study, complete, design.has_overlap)
         overall["p_beyond_confounds"] = overall.variant.map(p_values)
@@ -107,11 +106,10 @@ def _summarize_scores(
     return summary
 
 
-def _confirm_chance_verdict(overall: pd.DataFrame, second_score: Score) -> None:
-    """Withdraw "beats chance" if the second score is no better than chance's.
+def confirm_chance_verdict(overall: pd.DataFrame, scores: pd.Series) -> None:
+    """Withdraw "beats chance" if the second score, given as `scores`, is no better than chance's.
 
     With skewed targets, a constant near their median has a lower MAE than their mean, but no higher R².
     """
-    scores = overall[second_score.name]
     is_unconfirmed = (overall.variant == CHANCE) & (overall.verdict == WORSE) & (scores >= scores.iloc[0])
     overall.loc[is_unconfirmed, ["p_value", "p_holm", "verdict"]] = [1.0, 1.0, UNCLEAR]

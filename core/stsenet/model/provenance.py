@@ -2,9 +2,11 @@
 
 import hashlib
 import platform
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.metadata import version
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,8 @@ from stsenet.registry.discovery import get_registry
 
 LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "PyWavelets")
 RULE_TASKS = {"alarm": "seizure-prediction", "detection": "seizure-detection"}
-EXCERPT_SAMPLES = 512
+EXCERPT_SAMPLES, MAX_HASHES = 512, 64
+MIN_EXCERPT_SAMPLES = 128  # shorter ones are equal by chance
 
 
 @cache
@@ -48,16 +51,25 @@ def describe_training(model: Any) -> dict[str, Any]:
 
 
 def hash_recording(recording: Recording, channels: Sequence[str]) -> set[str]:
-    """Hash where a channel rises, at the start, the middle and the end of a recording.
+    """Hash where a channel rises: at the middle and the end of a recording, and where each segment starts.
 
-    Neither a new name nor another unit changes a hash, and a crop keeps one if it keeps an end.
+    Neither a new name nor another unit changes a hash. A crop keeps one if it keeps an end, and so does each
+    epoch of a subset.
     """
     last = max(0, recording.sample_count - EXCERPT_SAMPLES)
+    bounds = [(last // 2, recording.sample_count), (last, recording.sample_count)]
+    bounds += [(segment.start, segment.stop) for segment in recording.segments]
+    bounds = [(start, stop) for start, stop in bounds if stop - start >= MIN_EXCERPT_SAMPLES]
     selected, hashes = [channel for channel in map(recording.get_channel, channels) if channel][:2], set()
-    for start in (0, last // 2, last) if selected else ():
-        excerpt = recording.load(selected, start, min(start + EXCERPT_SAMPLES, recording.sample_count))
-        for rises in np.diff(excerpt) > 0:
-            # A flat or periodic excerpt, such as a calibration signal, is alike in many recordings.
-            if len(np.unique(np.packbits(rises))) > len(rises) // 64:
+    for start, stop in bounds if selected else ():
+        for rises in np.diff(recording.load(selected, start, min(start + EXCERPT_SAMPLES, stop))) > 0:
+            if len(np.unique(np.packbits(rises))) > len(rises) // 64:  # not flat
                 hashes.add(hashlib.sha256(rises.tobytes()).hexdigest()[:16])
     return hashes
+
+
+def list_training_hashes(recordings: Iterable[Recording], channels: Sequence[str]) -> set[str]:
+    """Return a bounded sample of each recording's hashes. One that recurs is of a calibration signal."""
+    hashes = [hash_recording(recording, channels) for recording in recordings]
+    counts = Counter(chain.from_iterable(hashes))
+    return {key for keys in hashes for key in sorted(keys)[:MAX_HASHES] if counts[key] == 1}

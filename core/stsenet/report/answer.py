@@ -121,8 +121,8 @@ def describe_test(evaluation: Evaluation, cluster: str) -> str:
         test = f"two-sided paired t-tests over {unit}s and over {cluster}s, taking the larger p"
     return (
         f"Each variant was compared with the first on the {score.heading} of each held-out {unit}, averaged "
-        f"over seeds, by {test}. Holm's (1979) method corrected the variants' p-values for their number, at a level "
-        f"of {ALPHA}. The 95% intervals and the comparisons with the references were not corrected."
+        f"over seeds, by {test}. Holm's (1979) method corrected the variants' p-values for their number, at "
+        f"a level of {ALPHA}. The 95% intervals and the comparisons with the references were not corrected."
     )
 
 

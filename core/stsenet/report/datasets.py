@@ -9,7 +9,7 @@ from stsenet.report.comparison import draw_forest
 from stsenet.report.narrative import Narrative, Report
 from stsenet.report.section import MAX_SERIES, Section
 from stsenet.report.tables import ROW_COLUMNS, Column, list_comparison_columns
-from stsenet.statistics.means import MINIMUM_UNIT_COUNT
+from stsenet.statistics.means import ALPHA, MINIMUM_UNIT_COUNT
 
 DATASET_KEYS = ("split", "folds", "preprocess", "confounds")
 """The keys of a study that each data set may set for itself."""
@@ -34,12 +34,23 @@ def combine_reports(reports: Mapping[str, Report]) -> Report:
     evaluation = compare_datasets(study, {name: item.evaluation for name, item in reports.items()}, groups)
 
     score, is_general = evaluation.score, evaluation.unit == DATASET_UNIT
-    scope = f"That is the mean of {len(reports)} data sets, which may disagree."
-    if not is_general:
-        scope += f" A claim about other sets takes {MINIMUM_UNIT_COUNT} independent ones."
-    if confounded := [name for name, report in reports.items() if report.evaluation.is_confounded_with_time]:
-        scope += (
-            f" In {join_names(confounded)} the classes are confounded with time, so no test includes that."
+    confounded = [name for name, report in reports.items() if report.evaluation.is_confounded_with_time]
+    set_count = len(reports) - len(confounded) or len(reports)
+    scope = [
+        f"That is the mean of {set_count} data sets, which may disagree." * (set_count > 1),
+        f"A claim about other sets takes {MINIMUM_UNIT_COUNT} independent ones." * (not is_general),
+    ]
+    if confounded:
+        scope.append(
+            f"In {join_names(confounded)} the classes are confounded with time, so no test includes that."
+        )
+    if unproven := [
+        name
+        for name, report in reports.items()
+        if report.evaluation.overall.iloc[0].get("p_beyond_confounds", 0) >= ALPHA
+    ]:
+        scope.append(
+            f"On {join_names(unproven)}, {study.variants[0]} is not shown to tell more than the confounds."
         )
     remedy = "More data sets" if is_general else "More subjects, folds or data sets"
     finding, notes = describe_comparison(study, evaluation, remedy, SHARED_REASON)
@@ -84,5 +95,5 @@ def combine_reports(reports: Mapping[str, Report]) -> Report:
             Section("Differences by data set", plots=plots),
         ]
 
-    answer = compose_answer([*finding, scope], [*notes, describe_grids(study, evaluation)])
+    answer = compose_answer([*finding, *scope], [*notes, describe_grids(study, evaluation)])
     return Report(study, evaluation, Narrative(answer, "", statistics, [layout], list_sections))

@@ -80,7 +80,9 @@ def load_study(source: StudyLike, overrides: Mapping[str, Any] | None = None, **
     """As `load_studies`, for a study with one data set."""
     configs = load_studies(source, overrides, **options)
     if len(configs) > 1:
-        raise ValueError(f"This takes one data set. Choose one of {', '.join(configs)} with --dataset.")
+        raise ValueError(
+            f"This takes one of the data sets {', '.join(configs)}. Give its path or, to `train`, --dataset."
+        )
     return next(iter(configs.values()))
 
 

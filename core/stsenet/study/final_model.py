@@ -14,7 +14,7 @@ from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
 from stsenet.files import PathLike, check_output_path
 from stsenet.interfaces.splitter import Fold, find_test_rows
-from stsenet.model.provenance import hash_recording
+from stsenet.model.provenance import list_training_hashes
 from stsenet.model.saving import DESCRIPTION, open_model, save
 from stsenet.model.trained import TrainedModel
 from stsenet.progress import show_log, show_progress
@@ -127,9 +127,7 @@ def train(
             "subjects": table.subject.nunique(),
             "recordings": len(recordings),
             "data": config.settings.data.model_dump(include=LABEL_KEYS),
-            "recording_hashes": sorted(
-                hashes.union(*(hash_recording(item, windowing.channels) for item in recordings))
-            ),
+            "recording_hashes": sorted(hashes | list_training_hashes(recordings, windowing.channels)),
         }
     if out is not None:
         save(predictor.model, out, overwrite=overwrite)

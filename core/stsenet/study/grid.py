@@ -59,14 +59,15 @@ class VariantConfig:
         ica = self.variant.uses_ica(ica)
         return create_estimator(self.merge_steps(), self.training, ica=ica, **fine_tuning)
 
-    def measure_context_reach(self, windowing: Windowing) -> float:
-        """Return the most seconds between the onsets of a window and of one that its context reads."""
+    def measure_context_reach(self, windowing: Windowing) -> tuple[float, float]:
+        """Return the most seconds from a window to one that its context reads: any, and the nearest."""
         if "context" not in self.variant.parts:
-            return 0.0
+            return 0.0, 0.0
         from stsenet.model.network import Network
 
         shape = len(windowing.output_channels), windowing.sfreq
-        return Network(self.variant, *shape, n_times=windowing.n_times).context.reach_s
+        context = Network(self.variant, *shape, n_times=windowing.n_times).context
+        return context.reach_s, min(context.reach_s, context.max_spacing_s)
 
     def serialize(self) -> str:
         """Return text that is equal for two configurations if they differ in their names alone."""

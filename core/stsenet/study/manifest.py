@@ -1,7 +1,9 @@
 """The manifest: all that a report needs beside the stored runs, so that the recordings may be gone."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +62,11 @@ def encode_manifest(plan: StudyPlan, runs: Sequence[Run], errors: Mapping[str, s
         "grids": grids,
         "is_selection": config.is_selection,
         "exclusions": plan.exclusions,
+        "file_hashes": [
+            sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
+            for dataset, _, _ in plan.datasets
+            for path in dataset.metadata.path.unique()
+        ],
         "citations": sorted(
             {text for variant in config.variants for text in variant.list_declared("citations")}
         ),

@@ -154,13 +154,14 @@ def measure_context_reach(config: StudyConfig, table: pd.DataFrame, windowings: 
     is_contiguous = (table.recording.diff() == 0) & ((table.context_time - table.onset).diff().abs() < 1e-6)
     spacing_s, reaches_s = table.onset.diff()[is_contiguous].abs().min(), [0.0]
     for variant, windowing in zip(config.variants, windowings, strict=False):
-        reach_s, align = 0.0, variant.variant.align
+        reach_s, max_spacing_s, align = 0.0, 0.0, variant.variant.align
         with suppress(ComponentError):
-            reaches_s.append(reach_s := variant.measure_context_reach(windowing))
+            reach_s, max_spacing_s = variant.measure_context_reach(windowing)
+        reaches_s.append(reach_s)
         problem = None
         if (reach_s or align) and getattr(config.settings, "importance", None):
             problem = "`importance` changes single windows. Remove `importance`"
-        elif reach_s and not spacing_s <= reach_s:
+        elif reach_s and not spacing_s <= max_spacing_s:
             problem = "no window has an adjacent one. Use continuous signal, or give a window set `onsets`"
         elif align and config.task.requires_causal_filters:
             problem = f"the task {config.task.name} must not read future ones. Use `context: background`"

@@ -20,8 +20,11 @@ class Neighbours(Context):
 
     def __init__(self, spec: Spec, *, count: Annotated[int, Field(ge=1, le=16)] = 1) -> None:
         super().__init__(spec)
-        self.count, self.spacing_s = count, spec.window_s + 1 / spec.sfreq  # onsets are rounded to samples
-        self.past_s = self.future_s = count * self.spacing_s
+        self.count, self.max_spacing_s = (
+            count,
+            spec.window_s + 1 / spec.sfreq,
+        )  # onsets are rounded to samples
+        self.past_s = self.future_s = count * self.max_spacing_s
         self.out_features = (2 * count + 1) * spec.n_features
 
     @property
@@ -29,8 +32,8 @@ class Neighbours(Context):
         return (*(self.spec.branches or [self.spec.n_features]), *[self.count * self.spec.n_features] * 2)
 
     def forward(self, x: Tensor, onsets: np.ndarray, rows: np.ndarray) -> Tensor:
-        earlier = onsets.searchsorted(onsets - self.spacing_s - ONSET_TOLERANCE_S)
-        later = onsets.searchsorted(onsets + self.spacing_s + ONSET_TOLERANCE_S) - 1
+        earlier = onsets.searchsorted(onsets - self.max_spacing_s - ONSET_TOLERANCE_S)
+        later = onsets.searchsorted(onsets + self.max_spacing_s + ONSET_TOLERANCE_S) - 1
         indices = [rows]
         for links in (earlier, later):
             for distance in range(self.count):

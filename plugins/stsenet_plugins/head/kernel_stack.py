@@ -14,7 +14,8 @@ KERNEL_PENALTY_RATIO = 0.25
 class KernelStack(Ridge):
     """A stack (Breiman 1996) of ridge regressions with the penalty `penalty`, on all standardised features
     and on each pooling's, both linear and with a Gaussian kernel of coefficient `gamma` on `landmarks`
-    landmarks (Williams and Seeger 2001), weighted and calibrated by cross-validation within the training data.
+    landmarks (Williams and Seeger 2001), weighted and calibrated by cross-validation within the training
+    data.
 
     A kernel is `exp(-gamma * squared distance / total variance)`, to each of the `landmarks`. A landmark is
     the mean of eight neighbouring training windows' features, so the model holds no window.

@@ -35,11 +35,11 @@ def find_confounds(table: pd.DataFrame, names: Sequence[str], label_column: str 
                 f"confounds: the {name} of subject {table.subject[is_unknown].iloc[0]} is missing. Fill it "
                 "in, or leave the subject out."
             )
-    return [columns[fold_column(name)] for name in names]
+    return list(dict.fromkeys(columns[fold_column(name)] for name in names))
 
 
 def encode_columns(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
-    """Return (rows, regressors): each combination of categories, and a cubic spline of each number.
+    """Return (rows, regressors): each combination of categories, times a cubic spline of each number's rank.
 
     Numbers are categories if they are few, or if several subjects have each, as with the codes of sites.
     """
@@ -56,8 +56,10 @@ def encode_columns(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
         ):
             categories = pd.factorize(categories * len(texts) + codes)[0]
         else:
-            splines.append(SplineTransformer(SPLINE_KNOT_COUNT).fit_transform(values))
-    return np.hstack([categories[:, None] == np.unique(categories), *splines], dtype=float)
+            splines.append(SplineTransformer(SPLINE_KNOT_COUNT).fit_transform(pd.DataFrame(values).rank()))
+    indicators = categories[:, None] == np.unique(categories)
+    products = [indicator[:, None] * spline for indicator in indicators.T for spline in splines]
+    return np.hstack([indicators, *products], dtype=float)
 
 
 def encode_targets(targets: np.ndarray) -> np.ndarray:
