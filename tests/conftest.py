@@ -39,6 +39,12 @@ def _execute_runs_in_this_process():
         yield
 
 
+@pytest.fixture
+def without_figures(monkeypatch):
+    """Write empty figure files. Rendering takes most of a small study's time, and other tests cover it."""
+    monkeypatch.setattr("stsenet.report.page._encode_figure", lambda *args: b"")
+
+
 @pytest.fixture(scope="session")
 def table(tmp_path_factory):
     """Simulated recordings of 8 subjects, whose classes differ from 9 to 11 Hz."""

@@ -15,6 +15,8 @@ import stsenet
 from helpers import ROOT
 from stsenet.data.simulate import write_edf
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 SFREQ, CHANNELS, SUBJECT_COUNT = 128, ["C3", "C4", "Cz"], 6
 RECIPES = dict(re.findall(r"## (.*)\n((?s:.*?))(?=\n## |\Z)", (ROOT / "docs/recipes.md").read_text("utf-8")))
 

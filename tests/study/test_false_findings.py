@@ -12,6 +12,8 @@ import stsenet
 from helpers import create_tiny_variant
 from input_files import CHANNELS, SFREQ, create_raw, create_signal, write_edf
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 BAND_PASS = [{"use": "bandpass", "low_hz": 8, "high_hz": 20}]
 
 

@@ -11,6 +11,8 @@ from stsenet.study.config import load_study
 from stsenet.study.planner import plan_study
 from stsenet.training.postprocessor import Postprocessor
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 
 def split_into_sessions(rows):
     halves = [rows.assign(session=session, onset=8 * session, duration=8) for session in (0, 1)]

@@ -5,6 +5,8 @@ import pytest
 import stsenet
 from stsenet.data.simulate import simulate_recordings
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 USLEEP = {"name": "usleep", "model": {"use": "braindecode", "architecture": "USleep", "depth": 3}}
 ALPHA = {"name": "alpha", "extends": "recommended", "spectral": {"use": "fir", "bands": {"alpha": [8, 13]}}}
 

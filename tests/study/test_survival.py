@@ -21,6 +21,8 @@ from stsenet.study.config import load_study
 from stsenet.study.planner import list_runs, plan_study, read_datasets
 from stsenet.study.run import Run
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 
 @pytest.fixture
 def executed(monkeypatch):

@@ -41,7 +41,8 @@ def open_cohort(
     if not is_collection or hasattr(sources, "events"):  # Epochs are iterators
         sources = [sources]
     windowing = windowing if step_s is None else replace(windowing, step_s=step_s, events=())
-    entries, log, collections = [], ExclusionLog(), []
+    entries: list[Entry] = []
+    log, collections = ExclusionLog(), []
     for source in sources:
         path, data = _find_collection(source, model, unit)
         collections += [(path, data)] if path else []

@@ -182,7 +182,7 @@ def _describe_rivals(study: StudyRecord, evaluation: Evaluation) -> str:
         ).verdict
     equals = [name for name in references if score.sign * scores[name] >= score.sign * scores[best]]
     rivals = equals or [name for name in references if verdicts[name] == UNCLEAR]
-    if not rivals:
+    if not rivals or (best == study.variants[0] and (verdicts[rivals] == BETTER).any()):  # already stated
         return ""
     rival = (score.sign * scores[rivals]).idxmax()
     return (

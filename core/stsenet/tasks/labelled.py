@@ -136,7 +136,10 @@ class SpanLabeler(Labeler):
         [outcome], facts = outcomes, describe_outcome(*outcomes)
         if "target" in outcome.table:
             associations = measure_associations(outcome.table, self.settings.data.label_column)
-            facts["further_columns"] = associations.round(4).to_dict("records")
+            facts["further_columns"] = [
+                row | {key: float(f"{row[key]:.2g}") for key in ("explained_share", "p_value")}
+                for row in associations.to_dict("records")
+            ]
         return facts
 
 
