@@ -8,7 +8,7 @@ from sklearn.metrics import recall_score
 
 import stsenet
 from benchmarks.claim_rates import claims_more_than_confound
-from stsenet.data.checks.confounds import encode_columns
+from stsenet.data.checks.confounds import encode_columns, find_confounds
 from stsenet.metrics.classification import find_positive_class
 from stsenet.statistics.confounds import compute_partial_p_value
 
@@ -132,3 +132,10 @@ def test_a_skewed_confound_or_one_that_acts_at_one_site_gives_no_claim(names):
             < 0.05
         )
     assert claim_count <= 2
+
+
+@pytest.mark.parametrize("text", ["#DIV/0!", "about 30", "inf"])
+def test_a_stray_text_among_numbers_is_refused(text):
+    table = pd.DataFrame({"subject": list("abcdefgh"), "age": [*"2345678", text]})
+    with pytest.raises(ValueError, match=f"age holds numbers, but '{text}' for the subject h"):
+        find_confounds(table, ["age"], None)

@@ -151,7 +151,7 @@ def _describe_variants(title: str, others: pd.DataFrame, score: Score) -> str:
         finding = f"{best_first} {'beats' if len(better) == 1 else 'beat'} {title}"
         return f"{finding}, and {are_worse}." if are_worse else f"{finding}."
     if are_worse:
-        return f"{are_worse} than {title}, and none is clearly better."
+        return f"{are_worse} than {title}{', and none is clearly better' * (len(worse) < len(others))}."
     return f"No variant differs clearly from {title}." if (others.verdict == UNCLEAR).any() else ""
 
 

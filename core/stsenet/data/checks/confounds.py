@@ -23,7 +23,7 @@ def list_further_columns(table: pd.DataFrame, label_column: str | None) -> list[
 
 
 def find_confounds(table: pd.DataFrame, names: Sequence[str], label_column: str | None) -> list[str]:
-    """Return the columns that `confounds` names. Refuse one that is absent or has a missing value."""
+    """Return the columns that `confounds` names. Refuse an absent one, and a missing or stray value."""
     columns = {fold_column(name): name for name in list_further_columns(table, label_column)}
     for name in names:
         if fold_column(name) not in columns:
@@ -34,6 +34,13 @@ def find_confounds(table: pd.DataFrame, names: Sequence[str], label_column: str 
             raise ValueError(
                 f"confounds: the {name} of subject {table.subject[is_unknown].iloc[0]} is missing. Fill it "
                 "in, or leave the subject out."
+            )
+        values = _parse_numbers(table[columns[fold_column(name)]].drop_duplicates())
+        if values.count() > max(SPLINE_KNOT_COUNT, len(values) / 2) and values.hasnans:
+            row = table.loc[values.isna().idxmax()]
+            raise ValueError(
+                f"confounds: {name} holds numbers, but {row[columns[fold_column(name)]]!r} for the subject "
+                f"{row.subject}. Correct that cell."
             )
     return list(dict.fromkeys(columns[fold_column(name)] for name in names))
 
@@ -48,15 +55,13 @@ def encode_columns(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     categories, splines = np.zeros(len(table), int), []
     for name in names:
         codes, texts = pd.factorize(table[name].str.casefold())
-        values = None
-        with suppress(ValueError):
-            values = np.array([parse_number(text, name) for text in texts], float)[codes, None]
-        if values is None or len(texts) <= max(
+        values = pd.Series(_parse_numbers(pd.Series(texts)).to_numpy()[codes])
+        if values.hasnans or len(texts) <= max(
             SPLINE_KNOT_COUNT, table.subject.nunique() / MIN_SUBJECTS_PER_LEVEL
         ):
             categories = pd.factorize(categories * len(texts) + codes)[0]
         else:
-            splines.append(SplineTransformer(SPLINE_KNOT_COUNT).fit_transform(pd.DataFrame(values).rank()))
+            splines.append(SplineTransformer(SPLINE_KNOT_COUNT).fit_transform(values.to_frame().rank()))
     indicators = categories[:, None] == np.unique(categories)
     products = [indicator[:, None] * spline for indicator in indicators.T for spline in splines]
     return np.hstack([indicators, *products], dtype=float)
@@ -76,7 +81,9 @@ def measure_associations(table: pd.DataFrame, label_column: str | None) -> pd.Da
     for name in list_further_columns(table, label_column):
         cells = table[["subject", "target", name]].drop_duplicates()
         cells = cells[~cells[name].map(is_missing).astype(bool)]
-        if cells.target.nunique() < 2 or (cells[name].nunique() > len(cells) / 2 and _is_text(cells[name])):
+        if cells.target.nunique() < 2 or (
+            cells[name].nunique() > len(cells) / 2 and _parse_numbers(cells[name]).hasnans
+        ):
             continue
         design, targets = encode_columns(cells, [name]), encode_targets(cells.target.to_numpy())
         weights, _, rank, _ = np.linalg.lstsq(design, targets)
@@ -87,5 +94,10 @@ def measure_associations(table: pd.DataFrame, label_column: str | None) -> pd.Da
     return pd.DataFrame(rows, columns=["column", "explained_share", "p_value"])
 
 
-def _is_text(cells: pd.Series) -> bool:
-    return bool(pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna().any())
+def _parse_numbers(texts: pd.Series) -> pd.Series:
+    """Return NaN for a text that is no finite number."""
+    values = pd.Series(np.nan, texts.index)
+    for index, text in texts.items():
+        with suppress(ValueError):
+            values.at[index] = parse_number(text, "")
+    return values
