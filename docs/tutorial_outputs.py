@@ -3,15 +3,17 @@
 import io
 import re
 import shlex
-import subprocess
-import sys
+import textwrap
 from base64 import b64encode
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from stsenet import cli
 from stsenet.data.simulate import simulate_recordings
+
+MAX_LINE_LENGTH = 100
 
 
 def setup(app: Any) -> None:
@@ -39,11 +41,11 @@ def run_block(language: str, code: str, namespace: dict[str, Any]) -> str:
         elif language == "yaml":
             Path("study.yaml").write_text(code, encoding="utf-8")
         for line in code.splitlines() if language == "sh" else ():
-            command = [sys.executable, "-m", *shlex.split(line)]
-            print(
-                subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout, end=""
-            )
-    text = f"\n\n```text\n{output.getvalue()}```" if output.tell() else ""
+            cli.app(shlex.split(line)[1:], standalone_mode=False)
+    lines = (
+        textwrap.fill(line.rstrip(), MAX_LINE_LENGTH) for line in output.getvalue().strip("\n").splitlines()
+    )
+    text = "\n\n```text\n{}\n```".format("\n".join(lines)) if output.tell() else ""
     for path in sorted(set(Path().glob("*.png")) - earlier_images):
         text += f"\n\n![{path.name}](data:image/png;base64,{b64encode(path.read_bytes()).decode()})"
     return text
