@@ -14,6 +14,7 @@ import yaml
 
 import stsenet
 from helpers import ROOT, run_program
+from stsenet.registry.variants import resolve_variant
 from stsenet.study.config import load_studies
 
 PAGES = [
@@ -127,3 +128,9 @@ def test_the_plugin_page_shows_its_package():
     shown = [text for _, text in list_blocks(ROOT / "docs/plugins.md", "python", "yaml")]
     for name in ("components.py", "__init__.py", "variants.yaml"):
         assert (ROOT / "docs/examples/stsenet-morlet/stsenet_morlet" / name).read_text() in shown
+
+
+def test_the_changelog_gives_the_earlier_recommended():
+    [text] = re.findall(r"`(\{extends: recommended.*?)`", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"))
+    saved = stsenet.load(ROOT / "tests/model/format-2/recommended").variant
+    assert resolve_variant(yaml.safe_load(text)).to_dict() == saved.to_dict()

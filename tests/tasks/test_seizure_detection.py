@@ -165,7 +165,7 @@ def test_a_night_gives_szcore_events_and_a_picture(model, patients, tmp_path, ru
     run_cli("predict", model, night, "--events", events, expected_error="already exists")
     run_cli("predict", model, night, "--plot", tmp_path / "a.txt", expected_error="no known format")
     run_cli("predict", model, night, "--plot", tmp_path / "b.png", "--step-s", 9, expected_error="step_s")
-    run_cli("predict", model, night, expected_error="at least one of")
+    assert "with 1 event: write them with --out" in run_cli("predict", model, night)
 
 
 def test_a_file_with_fewer_channels_is_drawn(model, patients, tmp_path):

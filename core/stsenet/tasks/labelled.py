@@ -137,7 +137,7 @@ class SpanLabeler(Labeler):
         if "target" in outcome.table:
             associations = measure_associations(outcome.table, self.settings.data.label_column)
             facts["further_columns"] = [
-                row | {key: float(f"{row[key]:.2g}") for key in ("explained_share", "p_value")}
+                row | {key: float(f"{row[key]:.4g}") for key in ("explained_share", "p_value")}
                 for row in associations.to_dict("records")
             ]
         return facts
