@@ -27,13 +27,13 @@ from stsenet.data.windows.epochs import (
 )
 from stsenet.data.windows.windowing import Windowing
 from stsenet.devices import choose_device
-from stsenet.errors import suggest_choice
+from stsenet.inference.variant_parameters import list_variant_parameters, set_variant_parameter
 from stsenet.model.model_input import ModelInput
 from stsenet.model.preprocess import add_variant_steps
 from stsenet.objectives import Classes, Numbers, Objective
 from stsenet.rates import get_model_rate
 from stsenet.registry.schema import validate_settings
-from stsenet.registry.variants import PART_KINDS, Variant, VariantLike, resolve_variant
+from stsenet.registry.variants import Variant, VariantLike, resolve_variant
 from stsenet.training.estimator import FitContext
 from stsenet.training.fit import fit_model
 from stsenet.training.postprocessor import Postprocessor
@@ -79,7 +79,7 @@ class _WindowEstimator(BaseEstimator, ABC):
         """Return the parameters, and with `deep` the variant's components and options."""
         parameters = super().get_params(deep)
         with suppress(ValueError):  # `fit` reports an invalid variant
-            parameters |= _list_variant_parameters(self.variant) if deep else {}
+            parameters |= list_variant_parameters(self.variant) if deep else {}
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
@@ -87,7 +87,7 @@ class _WindowEstimator(BaseEstimator, ABC):
         nested = {key: parameters.pop(key) for key in list(parameters) if key.startswith("variant__")}
         super().set_params(**parameters)
         for key in sorted(nested, key=lambda key: key.removesuffix("__use").count("__")):
-            self.variant = _set_variant_parameter(self.variant, key, nested[key])
+            self.variant = set_variant_parameter(self.variant, key, nested[key])
         return self
 
     def _fit_network(self, X: Any, y: Any, groups: Any) -> None:
@@ -292,28 +292,3 @@ class Regressor(RegressorMixin, _WindowEstimator):
     def _encode_labels(self, y: np.ndarray) -> tuple[Objective, np.ndarray]:
         y = check_array(y, dtype=float, ensure_2d=False, ensure_min_samples=2, input_name="y")
         return Numbers.encode_labels(y)
-
-
-def _list_variant_parameters(source: VariantLike) -> dict[str, Any]:
-    """Omit an option that differs within a list, so that setting the result changes nothing."""
-    parameters = {}
-    for kind, setting in resolve_variant(source).to_dict().items():
-        parameters[f"variant__{kind}"] = setting
-        members = [] if kind == "preprocess" else setting if isinstance(setting, list) else [setting]
-        for option, value in (item for member in members for item in member.items()):
-            if option != "use" and all(member.get(option, value) == value for member in members):
-                parameters[f"variant__{kind}__{option}"] = value
-    return parameters
-
-
-def _set_variant_parameter(source: VariantLike, key: str, value: Any) -> dict[str, Any]:
-    """Return the variant with `value` at ``variant__<kind>`` or ``variant__<kind>__<option>``."""
-    base, (kind, *option) = resolve_variant(source), key.split("__", 2)[1:]
-    kinds = (["model"] if base.model else base.parts) if option else ("preprocess", *PART_KINDS, "model")
-    try:
-        if kind not in kinds:
-            raise ValueError(f"it has no component under {kind!r}. {suggest_choice(kind, kinds)}")
-        variant = resolve_variant({"extends": base, kind: {option[0]: value} if option else value})
-    except ValueError as error:
-        raise ValueError(f"Cannot set {key} in the variant {base.name!r}: {error}") from None
-    return {"name": base.name, **variant.to_dict()}

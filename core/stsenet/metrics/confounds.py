@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-import numpy as np
 import pandas as pd
 
 from stsenet.data.checks.confounds import encode_columns, encode_targets, find_confounds
@@ -21,11 +20,8 @@ def compare_with_confounds(study: StudyRecord, complete: Collection[str], has_ov
     )
     keys, p_values = ["subject", "target", *columns], {}
     for name in (name for name in study.variants if name in complete):
-        results = [run.result for run in runs[name] if run.result]
-        windows = dataset.metadata.iloc[np.concatenate([result.indices for result in results])]
-        outputs = pd.DataFrame(np.concatenate([result.outputs for result in results], dtype=float))
-        means = outputs.groupby([windows[key].to_numpy() for key in keys]).mean()
-        cells = means.index.to_frame(index=False, name=keys)
+        means = study.average_outputs(runs[name], keys)
+        cells = means.index.to_frame(index=False)
         targets, design = encode_targets(cells.target.to_numpy()), encode_columns(cells, columns)
         outputs, subjects = means.to_numpy()[:, : targets.shape[1]], cells.subject.factorize()[0]
         p_values[name] = compute_partial_p_value(outputs, targets, design, subjects, has_overlap)

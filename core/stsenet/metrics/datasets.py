@@ -29,17 +29,15 @@ def compare_datasets(
     """
     usable = {name: item for name, item in evaluations.items() if not item.is_confounded_with_time}
     first, names = next(iter(evaluations.values())), [*study.variants, *study.references]
-    score, units = (
-        first.score,
-        _join_tables({name: item.units for name, item in (usable or evaluations).items()}),
-    )
+    score, averaged = first.score, usable or evaluations
+    units = _join_tables({name: item.units for name, item in averaged.items()})
     scores = _join_tables({name: item.overall for name, item in evaluations.items()})
     scores = scores[scores.variant.isin(names)].set_index(["dataset", "variant"])
     units = units[units.variant.isin(names)]
     if np.isinf(score.maximum):  # each data set's errors have its own unit
         units[score.name] /= units.dataset.map(scores[score.name].xs(CHANCE, level="variant"))
         score = replace(score, heading=f"{score.heading} relative to chance", format_spec=".3f")
-    score = replace(score, chance=fmean(item.score.chance for item in (usable or evaluations).values()))
+    score = replace(score, chance=fmean(item.score.chance for item in averaged.values()))
     units["weight"] = units.weight / units.groupby(["variant", "dataset"]).weight.transform("sum")
     group = units.dataset.map(groups)
     is_shared = group.map(pd.Series(groups).value_counts()) > 1
@@ -52,9 +50,7 @@ def compare_datasets(
         units["cluster"], unit, has_overlap = units.dataset.map(groups), DATASET_UNIT, False
 
     ranks = (-score.sign * scores[score.name]).groupby("dataset").rank()
-    means = (
-        scores.assign(rank=ranks).loc[list(usable or evaluations)].groupby("variant").mean(numeric_only=True)
-    )
+    means = scores.assign(rank=ranks).loc[list(averaged)].groupby("variant").mean(numeric_only=True)
     overall = scores.groupby("variant", sort=False).agg({"train_seconds": "mean", "failed_runs": "sum"})
     failed, rows = set(overall.index[overall.failed_runs > 0]), {}
     for name, part in units[~units.variant.isin(failed)].groupby("variant"):

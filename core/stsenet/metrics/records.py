@@ -104,6 +104,13 @@ class StudyRecord:
     citations: Sequence[str] = ()
     file_hashes: Sequence[str] = ()
 
+    def average_outputs(self, runs: Sequence[RunRecord], keys: Sequence[str]) -> pd.DataFrame:
+        """Return the mean outputs of `runs` on the study's one dataset, by its columns `keys`."""
+        [dataset], results = self.datasets.values(), [run.result for run in runs if run.result]
+        windows = dataset.metadata[list(keys)].iloc[np.concatenate([result.indices for result in results])]
+        outputs = np.concatenate([result.outputs for result in results], dtype=float)
+        return pd.DataFrame(outputs, pd.MultiIndex.from_frame(windows)).groupby(level=list(keys)).mean()
+
     def group_runs(self) -> dict[str, list[RunRecord]]:
         """Return the runs of each variant and then of each reference, failed ones included."""
         groups: dict[str, list[RunRecord]] = {name: [] for name in (*self.variants, *self.references)}

@@ -70,7 +70,7 @@ def combine_reports(reports: Mapping[str, Report]) -> Report:
     ]
 
     def list_sections() -> list[Section]:
-        summary = evaluation.summary.dropna(subset="difference")
+        summary = evaluation.summary
         texts = ranks.assign(
             text=[f"{value:.3f} ({rank:g})" for value, rank in ranks[[score.name, "rank"]].to_numpy()]
         )

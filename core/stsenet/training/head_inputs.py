@@ -47,7 +47,7 @@ def iterate_head_inputs(
             x - torch.stack([means[key] for key in subjects[batch]]) if means else x for batch, x in pairs
         )
 
-    subjects, means = np.asarray(dataset.metadata.get("subject")), {}
+    subjects, means = np.asarray(dataset.metadata.subject if model.variant.align else ()), {}
     for subject in set(subjects[indices]) if model.variant.align else ():
         rows = np.flatnonzero(subjects == subject)
         means[subject] = torch.stack([x.sum(0) for x in compute_features(rows)]).sum(0) / len(rows)

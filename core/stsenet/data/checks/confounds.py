@@ -10,8 +10,20 @@ from scipy import special
 from stsenet.data.io.tabular import fold_column, is_missing, parse_number
 from stsenet.errors import suggest_choice
 
-OWN_COLUMNS = ("dataset", "subject", "split", "fold", "path", "recording", "entry", "time", "onset")
-OWN_COLUMNS += ("context_time", "target", "stratum")  # type: ignore[assignment]
+OWN_COLUMNS = (
+    "dataset",
+    "subject",
+    "split",
+    "fold",
+    "path",
+    "recording",
+    "entry",
+    "time",
+    "onset",
+    "context_time",
+    "target",
+    "stratum",
+)
 MIN_SUBJECTS_PER_LEVEL = 5
 SPLINE_KNOT_COUNT = 4
 

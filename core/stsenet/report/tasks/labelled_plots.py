@@ -107,16 +107,11 @@ def plot_subjects(study: StudyRecord, evaluation: Evaluation) -> list[Plot]:
 
 def _average_outputs(study: StudyRecord) -> dict[str, pd.DataFrame]:
     """Return each complete row's mean outputs by ``subject`` and ``target``, in the columns from 0 on."""
-    [dataset], means = study.datasets.values(), {}
-    for name, runs in study.group_runs().items():
-        results = [run.result for run in runs if run.result]
-        if name != CHANCE and len(results) == len(runs):
-            keys = dataset.metadata[["subject", "target"]].iloc[np.concatenate([r.indices for r in results])]
-            outputs = pd.DataFrame(
-                np.concatenate([r.outputs for r in results]), pd.MultiIndex.from_frame(keys)
-            )
-            means[name] = outputs.groupby(["subject", "target"]).mean().reset_index()
-    return means
+    return {
+        name: study.average_outputs(runs, ["subject", "target"]).reset_index()
+        for name, runs in study.group_runs().items()
+        if name != CHANCE and all(run.result for run in runs)
+    }
 
 
 def _create_panels(names: Sequence[str], max_column_count: int) -> tuple[Any, dict[str, Any]]:
